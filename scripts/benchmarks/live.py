@@ -72,13 +72,16 @@ class Live:
     def delay(self) -> Iterator[Row]:
         route = f'[[route]]\nfrom = {{bus = "0", id = {ROUTED_ID}}}\nto = {{bus = "1"}}'
         daemon = self._daemon(["", f"ids = []\ntransmit = true\n{route}"])
-        found = []
+        found, costs = [], []
         for command in daemon, lambda paths: [*PEERS, "forwarder", str(ROUTED_ID), *paths]:
             with started(command, 2) as program:
                 self._delays_s(program, 2)
+                before = program.cpu_s()
                 # The median of five rounds, since the host stalls any process now and then.
                 rounds = [self._delays_s(program, self._seconds / 5) for _ in range(5)]
                 found.append(np.median([np.percentile(r, [50, 99]) for r in rounds], axis=0) * 1e6)
+                frames = RATE * self._seconds + sum(map(len, rounds))
+                costs.append((program.cpu_s() - before) / frames * 1e6)
         for name, ours, peer in zip(("p50", "p99"), *found, strict=True):
             yield (
                 f"Delay of a routed frame, {name}",
@@ -86,6 +89,13 @@ class Live:
                 f"{peer:.0f} µs",
                 f"{ours / peer:.2f}",
             )
+        ours, peer = costs
+        yield (
+            "CPU a frame, with that route",
+            f"{ours:.1f} µs",
+            f"{peer:.1f} µs",
+            f"{ours / peer:.2f}",
+        )
 
     def start(self) -> Iterator[Row]:
         """The second copy of the package is on a read-only mount, where a user may make one."""
