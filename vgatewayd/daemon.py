@@ -25,7 +25,7 @@ from vgatewayd.pipeline import Counts, Pipeline
 from vgatewayd.service.clock import clock_synchronised
 from vgatewayd.service.notify import Notifier
 from vgatewayd.step import Output, Step
-from vgatewayd.switchboard import Switchboard
+from vgatewayd.switchboard import Switchboard, has_express
 from vgatewayd.vehicle import Vehicle, load_model_for, load_vehicle
 
 if TYPE_CHECKING:
@@ -103,6 +103,11 @@ class Daemon:
             pipeline.enable_routes()
         if any(bus.transmit for bus in config.bus) and (config.probe or config.obd):
             pipeline.enable_probes()
+        buses = range(len(config.bus))
+        if pipeline.gateway and any(has_express(pipeline, bus, self._capture) for bus in buses):
+            from vgatewayd.express import compile_express
+
+            compile_express(pipeline.gateway)
         return pipeline
 
     async def _apply_changes(self, first: Pipeline) -> None:

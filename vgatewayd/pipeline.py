@@ -99,6 +99,20 @@ class Pipeline:
         routed = self.gateway.filters(bus) if self.gateway else []
         return routed + (self.talker.wake_filters(bus) if self.talker else [])
 
+    def routes_need_no_python(self, bus: int) -> bool:
+        """Whether a bus has routes, and kernels alone can serve them from socket to socket."""
+        plans = self.gateway.routes_from(bus) if self.gateway else []
+        talker, sockets = self.talker, ("socketcan", "socket")
+        # The talker needs an echo of what is sent, which on a `socket` bus Python makes up.
+        targets = sockets[:1] if talker else sockets
+        return (
+            bool(plans)
+            and self.vehicle.config.bus[bus].interface in sockets
+            and not (talker and talker.talks_on(bus))
+            and all(plan.target.bus.interface in targets for plan in plans)
+            and not any(plan.route.plausible_only for plan in plans)
+        )
+
     def route(self, frames: Frames, now: float) -> None:
         """Take CAN frames as they are read. What is to be sent then waits in the gateway."""
         if self.gateway:

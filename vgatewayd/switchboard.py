@@ -2,6 +2,8 @@
 
 One timer drives everything: it polls the busy buses, closes windows, and retries what waits to be
 sent. In between, only a quiet bus or an urgent frame wakes the loop.
+
+The loop holds the junction's lock whenever it works here, except while it diagnoses.
 """
 
 import asyncio
@@ -10,7 +12,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vgatewayd.buses.link import Link
+from vgatewayd.buses.junction import Junction
+from vgatewayd.buses.link import Link, StartExpress
 from vgatewayd.buses.udp import UdpPort
 from vgatewayd.frames import NO_FRAMES, OWN, Frames
 from vgatewayd.pipeline import MOST_FRAMES, STATS_S, Pipeline
@@ -32,6 +35,7 @@ class Switchboard:
     ) -> None:
         self.pipeline = pipeline
         self.paused = False  # Frames are still read and routed, but wait for diagnosis.
+        self.junction = Junction()
         self._hand_out, self._capture = hand_out, capture
         self._loop = asyncio.get_running_loop()
         self.failure: asyncio.Future[None] = self._loop.create_future()
@@ -43,9 +47,17 @@ class Switchboard:
 
     def connect(self, pipeline: Pipeline) -> None:
         """Serve a pipeline from now on. A CAN bus that stays the same is not opened anew."""
+        with self.junction:
+            self._connect(pipeline)
+
+    def disconnect(self) -> None:
+        with self.junction:
+            self._disconnect(keep=set())
+
+    def _connect(self, pipeline: Pipeline) -> None:
         buses, drops = pipeline.vehicle.config.bus, pipeline.counts.drops
         same = {i for i, link in self._links.items() if i < len(buses) and link.serves(buses[i])}
-        self.disconnect(keep=same)
+        self._disconnect(keep=same)
         now = time.monotonic()
         waiting, _ = self.pipeline.queue.take(now, len(self.pipeline.queue))
         for index in same:
@@ -61,15 +73,25 @@ class Switchboard:
                 self._links[index] = Link(bus, index, drops, self)
             elif self._links[index].trouble:
                 pipeline.report_link(index, self._links[index].trouble, now, is_news=False)
-            self._links[index].set_urgent(pipeline.urgent_filters(index))
+            self._links[index].set_urgent(pipeline.urgent_filters(index), self._express_for(index))
         self.paused, self._advance_at = False, now
         self._wake_by(now)
 
-    def disconnect(self, keep: frozenset[int] | set[int] = frozenset()) -> None:
-        self._timer.cancel()
-        self._timer_at = float("inf")
+    def _express_for(self, bus: int) -> StartExpress | None:
+        gateway = self.pipeline.gateway
+        if not gateway or not has_express(self.pipeline, bus, self._capture):
+            return None
+        from vgatewayd.express import Express
+
+        return partial(Express, gateway, self.junction)
+
+    def _disconnect(self, keep: set[int]) -> None:
         for index in self._links.keys() - keep:
             self._links.pop(index).close()
+        for link in self._links.values():
+            link.set_urgent(())
+        self._timer.cancel()
+        self._timer_at = float("inf")
         while self._udp:
             _, port = self._udp.popitem()
             self._loop.remove_reader(port.fileno())
@@ -77,7 +99,8 @@ class Switchboard:
 
     def catch_up(self) -> None:
         """Diagnose all that has arrived."""
-        self._advance(time.monotonic())
+        with self.junction:
+            self._advance(time.monotonic())
         while len(self.pipeline.queue):
             self._hand_out(self.pipeline.advance(time.monotonic()))
 
@@ -89,6 +112,13 @@ class Switchboard:
         pipeline.enqueue(frames, now)
         if self._capture:
             self._capture.add_frames(frames, pipeline.payloads.unix_offset)
+
+    def receive_routed(self, frames: Frames, now: float) -> None:
+        if gateway := self.pipeline.gateway:
+            gateway.catch_up()
+            if gateway.waiting:
+                self._wake_by(now + RETRY_S)
+        self.pipeline.enqueue(frames, now)
 
     def link_changed(self, bus: int, trouble: str | None) -> None:
         self.pipeline.report_link(bus, trouble, time.monotonic())
@@ -104,7 +134,8 @@ class Switchboard:
     def guarded(self, callback: Callable[[], None]) -> None:
         """The loop would only log a callback's exception. A bug must end the process."""
         try:
-            callback()
+            with self.junction:
+                callback()
         except Exception as error:
             if not self.failure.done():
                 self.failure.set_exception(error)
@@ -132,10 +163,11 @@ class Switchboard:
         pipeline.payloads.unix_offset = time.time() - time.monotonic()
         pipeline.payloads.clock_synchronised = clock_synchronised()
         read_until = min([now, *(link.behind for link in self._links.values())])
-        step = pipeline.advance(read_until)
+        with self.junction.released():
+            step = pipeline.advance(read_until)
+            self._hand_out(step)
         pace_s = pipeline.pace_s if pipeline.awake else ASLEEP_S
         self._advance_at = now if step.now < now else (now // pace_s + 1) * pace_s
-        self._hand_out(step)
 
     def _send(self, now: float) -> None:
         gateway, talker = self.pipeline.gateway, self.pipeline.talker
@@ -174,3 +206,8 @@ class Switchboard:
             # The loop's timers count whole milliseconds, and must not come early.
             delay_s = max(when - time.monotonic(), 0) + 0.0005
             self._timer = self._loop.call_later(delay_s, self.guarded, self._turn)
+
+
+def has_express(pipeline: Pipeline, bus: int, capture: "Capture | None") -> bool:
+    """A capture must see each frame that is sent, so with one the loop does all the routing."""
+    return not capture and pipeline.routes_need_no_python(bus)

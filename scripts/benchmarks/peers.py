@@ -40,12 +40,15 @@ def floor(path: str) -> None:
     """`recvmmsg` every 10 ms, and nothing else."""
     import ctypes
 
-    from vgatewayd.buses.batch_socket import BATCH, Vectors
+    import numpy as np
 
-    receive, vectors, bus = ctypes.CDLL(None).recvmmsg, Vectors(0), connect(path)
+    from vgatewayd.buses.batch_socket import BATCH, VECTORS, link_vectors
+
+    vectors = link_vectors(np.zeros(1, VECTORS))
+    receive, bus = ctypes.CDLL(None).recvmmsg, connect(path)
     arguments = (
         bus.fileno(),
-        ctypes.c_void_p(vectors.address),
+        ctypes.c_void_p(vectors["headers"].ctypes.data),
         BATCH,
         int(socket.MSG_DONTWAIT),
         None,

@@ -4,7 +4,11 @@ import subprocess
 import sys
 import tempfile
 
+from tests.support.routing import Bench
+from vgatewayd.express import compile_express
+
 if __name__ == "__main__":
+    compile_express(Bench())
     with tempfile.TemporaryDirectory() as folder:
         for command in "demo --duration 1", "simulate --duration 1 --out a.log", "decode a.log":
             arguments = [sys.executable, "-m", "vgatewayd", *command.split()]

@@ -1,6 +1,5 @@
 """Many kernel frames in one system call, with `recvmmsg` and `sendmmsg`."""
 
-import ctypes
 import errno
 import os
 import socket
@@ -15,14 +14,18 @@ from vgatewayd.buses.kernel_frames import (
     read_kernel_frame,
     write_kernel_frame,
 )
+from vgatewayd.buses.libc import last_error, recvmmsg, sendmmsg
 from vgatewayd.frames import FRAME, NO_FRAMES, OWN, Array, Frames
-from vgatewayd.kernel import as_int, lean_kernel
+from vgatewayd.kernel import as_int, helper_kernel, lean_kernel
+from vgatewayd.protocols.record import Record, integers
 
 BATCH = 512
+INBOX_FRAMES = 8 * BATCH  # half a second of a full bus
 SO_TIMESTAMPNS, SO_RXQ_OVFL = 35, 40
 MSG_CONFIRM, MSG_TRUNC = int(socket.MSG_CONFIRM), int(socket.MSG_TRUNC)
-_FLAGS = int(socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+DONT_WAIT = int(socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
 _TRY_AGAIN = (errno.EAGAIN, errno.EINTR, errno.ENOBUFS)
+_CLOSED = "The other side has closed the socket"
 
 # struct mmsghdr, on a 64-bit Linux.
 HEADER = np.dtype(
@@ -50,35 +53,48 @@ SLOT = np.dtype(
 )
 _STAMP_SIZE, _CONTROL_SIZE = 32, 52
 
-_libc = ctypes.CDLL(None, use_errno=True)
-_libc.sendmmsg.argtypes = [ctypes.c_int, ctypes.c_void_p, ctypes.c_uint, ctypes.c_int]
-_libc.recvmmsg.argtypes = [*_libc.sendmmsg.argtypes, ctypes.c_void_p]
+VECTORS = np.dtype([("headers", HEADER, (BATCH,)), ("slots", SLOT, (BATCH,))])
+
+# What has been read from a socket, and not yet taken.
+INBOX = np.dtype(
+    [
+        *integers("count", "drained", "malformed"),
+        *integers("dropped"),  # the socket's running total
+        *integers("error"),  # the errno with which the socket was lost
+        *integers("descriptor", "bus"),
+        ("earliest", "f8"),  # that the next frame can have come
+        ("vectors", VECTORS),
+        ("frames", FRAME, (INBOX_FRAMES,)),
+    ]
+)
 
 
-class Vectors:
-    def __init__(self, control_size: int) -> None:
-        self.headers, self.slots = np.zeros(BATCH, HEADER), np.zeros(BATCH, SLOT)
-        self.address = self.headers.ctypes.data
-        slots = self.slots.ctypes.data + SLOT.itemsize * np.arange(BATCH)
-        offsets = {name: field[1] for name, field in (SLOT.fields or {}).items()}
-        self.slots["address"], self.slots["size"] = slots + offsets["frame"], CANFD_MTU
-        self.headers["vector"], self.headers["vectors"] = slots, 1
-        self.headers["control"] = slots + offsets["stamp_header"]
-        self.headers["control_size"] = control_size
+def link_vectors(vectors: Array, control_size: int = 0) -> Array:
+    """Point each header at its slot. `vectors` is an array of one, and must stay where it is."""
+    headers, slots = vectors["headers"][0], vectors["slots"][0]
+    addresses = slots.ctypes.data + SLOT.itemsize * np.arange(BATCH)
+    offsets = {name: field[1] for name, field in (SLOT.fields or {}).items()}
+    slots["address"], slots["size"] = addresses + offsets["frame"], CANFD_MTU
+    headers["vector"], headers["vectors"] = addresses, 1
+    headers["control"], headers["control_size"] = addresses + offsets["stamp_header"], control_size
+    return vectors
 
 
 class BatchSocket:
-    """A socket whose messages are kernel frames. Its methods raise OSError once it is lost."""
+    """A socket whose messages are kernel frames. Once it is lost, reads and sends are OSErrors."""
 
     def __init__(self, connected: socket.socket, bus: int, drops: Counter[str]) -> None:
         connected.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
         connected.setsockopt(socket.SOL_SOCKET, SO_RXQ_OVFL, 1)
         self.socket, self._descriptor = connected, connected.fileno()
         self.drained = True  # whether the last read took all that there was
-        self._bus, self._drops = bus, drops
-        self._incoming, self._outgoing = Vectors(_CONTROL_SIZE), Vectors(0)
-        self._frames = np.zeros(BATCH, FRAME)
-        self._earliest, self._dropped = 0.0, 0
+        self.inbox = np.zeros(1, INBOX)
+        self.inbox["descriptor"], self.inbox["bus"] = self._descriptor, bus
+        link_vectors(self.inbox["vectors"], _CONTROL_SIZE)
+        self._outgoing = link_vectors(np.zeros(1, VECTORS))
+        self._frames = self.inbox["frames"][0]
+        self._state = self.inbox.view(np.int64)[:5].data  # far quicker to read than the fields
+        self._drops, self._dropped = drops, 0
 
     def fileno(self) -> int:
         return self._descriptor
@@ -88,91 +104,95 @@ class BatchSocket:
 
     def read(self, now: float) -> Frames:
         """What has arrived, with monotonic times. The next call overwrites it."""
-        incoming = self._incoming
-        received = _libc.recvmmsg(self._descriptor, incoming.address, BATCH, _FLAGS, None)
-        self.drained = received < BATCH
-        if received < 0:
-            _raise_unless(_TRY_AGAIN)
-            self._earliest = now
-            return NO_FRAMES
-        times = time.monotonic() - time.time(), self._earliest, now
-        count, messages, dropped = _unpack(
-            incoming.headers, incoming.slots, received, self._bus, *times, self._frames
-        )
-        if not messages:
-            raise ConnectionResetError(errno.ECONNRESET, "The other side has closed the socket")
-        if count < messages:
-            self._drops["malformed_frame"] += messages - count
-        if dropped and dropped != self._dropped:
+        if error := fill_inbox(self.inbox, time.monotonic() - time.time(), now):
+            raise OSError(error, _CLOSED if error == errno.ECONNRESET else os.strerror(error))
+        return self.take()
+
+    def take(self) -> Frames:
+        """Empty the inbox. Whatever fills it next overwrites these frames."""
+        count, drained, malformed, dropped, _ = state = self._state
+        state[0] = state[2] = 0
+        self.drained = bool(drained)
+        if malformed:
+            self._drops["malformed_frame"] += malformed
+        if dropped != self._dropped:
             self._drops["socket"] += (dropped - self._dropped) % 2**32
             self._dropped = dropped
-        self._earliest = now if self.drained or not count else self._frames["time"][count - 1]
-        return self._frames[:count]
+        return self._frames[:count] if count else NO_FRAMES
 
     def send(self, frames: Frames) -> int:
         """How many of the frames are done with. The rest can be tried again."""
-        outgoing = self._outgoing
-        count = _pack(frames, outgoing.slots)
-        sent = _libc.sendmmsg(self._descriptor, outgoing.address, count, _FLAGS)
+        sent = send_frames(self._descriptor, frames, self._outgoing)
         if sent >= 0:
             return sent
-        if ctypes.get_errno() == errno.EINVAL:  # such as CAN FD on a classic bus
+        if -sent == errno.EINVAL:  # such as CAN FD on a classic bus
             self._drops["refused_frame"] += 1
             return 1
-        _raise_unless(_TRY_AGAIN)
+        if -sent not in _TRY_AGAIN:
+            raise OSError(-sent, os.strerror(-sent))
         return 0
 
 
-def _raise_unless(harmless: tuple[int, ...]) -> None:
-    if (number := ctypes.get_errno()) not in harmless:
-        raise OSError(number, os.strerror(number))
-
-
 @lean_kernel
-def _unpack(
-    headers: Array,
-    slots: Array,
-    received: int,
-    bus: int,
-    to_monotonic: float,
-    earliest: float,
-    now: float,
-    frames: Frames,
-) -> tuple[int, int, int]:
-    """Counts the frames and the messages, and gives the socket's total of drops.
+def fill_inbox(inboxes: Array, to_monotonic: float, now: float) -> int:
+    """Add what has arrived and fits. Gives the errno if the socket is lost, then and ever after."""
+    inbox = inboxes[0]
+    room = min(BATCH, INBOX_FRAMES - inbox.count)
+    if inbox.error or not room:
+        return inbox.error
+    received = recvmmsg(inbox.descriptor, inbox.vectors.headers[:].ctypes.data, room, DONT_WAIT, 0)
+    if received < 0 and last_error() not in _TRY_AGAIN:
+        inbox.error = last_error()
+    elif received > 0 and not _unpack(inbox, received, to_monotonic, now):
+        inbox.error = errno.ECONNRESET
+    inbox.drained = received < room
+    if inbox.drained:
+        inbox.earliest = now
+    return inbox.error
+
+
+@helper_kernel
+def _unpack(inbox: Record, received: int, to_monotonic: float, now: float) -> bool:
+    """False if there was only the end of the connection, which reads as messages with no stamp.
 
     The kernel stamps by the wall clock. A frame must have come between the last read and this one,
     so keeping it there makes a step of that clock harmless.
     """
-    count = messages = dropped = 0
+    is_open = False
     for index in range(received):
-        header, slot, frame = headers[index], slots[index], frames[count]
-        control_size, header["control_size"] = header["control_size"], _CONTROL_SIZE
+        header, slot = inbox.vectors.headers[index], inbox.vectors.slots[index]
+        control_size, header.control_size = header.control_size, _CONTROL_SIZE
         if control_size < _STAMP_SIZE and header["size"] == 0:
-            continue  # The end of the connection reads as empty messages with no stamp.
-        messages += 1
+            continue
+        is_open, frame = True, inbox.frames[inbox.count]
         if control_size > _STAMP_SIZE:
-            dropped = as_int(slot["drops"])
+            inbox.dropped = slot.drops
         size = 0 if header["flags"] & MSG_TRUNC else as_int(header["size"])
-        if read_kernel_frame(slot["frame"], size, frame):
-            stamp = slot["seconds"] + slot["nanoseconds"] * 1e-9 + to_monotonic
-            frame["time"] = earliest = min(max(stamp, earliest), now)
-            frame["bus"] = bus
+        if read_kernel_frame(slot.frame, size, frame):
+            stamp = slot.seconds + slot.nanoseconds * 1e-9 + to_monotonic
+            frame.time = inbox.earliest = min(max(stamp, inbox.earliest), now)
+            frame.bus = inbox.bus
             frame["flags"] |= OWN if header["flags"] & MSG_CONFIRM else 0
-            count += 1
-    return count, messages, dropped
+            inbox.count += 1
+        else:
+            inbox.malformed += 1
+    return is_open
 
 
 @lean_kernel
-def _pack(frames: Frames, slots: Array) -> int:
-    count = min(len(frames), len(slots))
+def send_frames(descriptor: int, frames: Frames, outgoing: Array) -> int:
+    """How many went out, or minus the errno if none did."""
+    vectors, count = outgoing[0], min(len(frames), BATCH)
     for index in range(count):
-        slots[index]["size"] = write_kernel_frame(frames[index], slots[index]["frame"])
-    return count
+        slot = vectors.slots[index]
+        slot["size"] = write_kernel_frame(frames[index], slot.frame)
+    sent = sendmmsg(descriptor, vectors.headers[:].ctypes.data, count, DONT_WAIT)
+    return sent if sent >= 0 else -last_error()
 
 
 def compile_kernels() -> None:
     """So that the first frame does not wait for the compiler."""
-    vectors = Vectors(0)
-    _unpack(vectors.headers, vectors.slots, 0, 0, 0.0, 0.0, 0.0, NO_FRAMES)
-    _pack(NO_FRAMES, vectors.slots)
+    lost = np.zeros(1, INBOX)
+    lost["error"] = errno.EBADF
+    fill_inbox(lost, 0.0, 0.0)
+    send_frames(-1, NO_FRAMES, np.zeros(1, VECTORS))

@@ -1,7 +1,8 @@
 """Keeps one CAN bus open, and wakes as rarely as it can.
 
 Waking costs more than reading. So a busy bus is read on the daemon's timer, and only a quiet one,
-or a frame that somebody is waiting for, wakes the loop by itself.
+or a frame that somebody is waiting for, wakes the loop by itself. A bus with an express is watched
+by that thread, and read here only for diagnosis or when the thread rings.
 """
 
 import asyncio
@@ -9,18 +10,29 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from math import inf
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
+from vgatewayd.buses.batch_socket import BatchSocket
+from vgatewayd.buses.junction import CLOSED, Junction
 from vgatewayd.buses.ports import Port, open_port, why_down
 from vgatewayd.buses.socketcan import Doorbell, SocketCanPort
 from vgatewayd.config.bus import Bus
 from vgatewayd.frames import Frames
+
+if TYPE_CHECKING:
+    from vgatewayd.express import Express
+
+StartExpress = Callable[[BatchSocket, Doorbell | None], "Express"]
 
 REOPEN_S = 0.5
 MOST_READS = 8  # in one go, so that one bus cannot starve the others
 
 
 class Receiver(Protocol):
+    junction: Junction
+
+    def receive_routed(self, frames: Frames, now: float) -> None: ...
+
     def receive(self, frames: Frames, now: float) -> None: ...
 
     def link_changed(self, bus: int, trouble: str | None) -> None: ...
@@ -43,24 +55,34 @@ class Link:
         self._port: Port | None = None
         self._doorbell: Doorbell | None = None
         self._urgent: Sequence[tuple[int, int]] = ()
+        self._express: Express | None = None
+        self._start_express: StartExpress | None = None
         self._reopening = self._loop.call_later(0, receiver.guarded, self._open)
 
     def serves(self, bus: Bus) -> bool:
         keys = {"name", "interface", "channel", "options"}
         return bus.model_dump(include=keys) == self._bus.model_dump(include=keys)
 
-    def set_urgent(self, filters: Sequence[tuple[int, int]]) -> None:
-        """Choose the IDs, as SocketCAN filters, that must be read at once."""
-        self._urgent = filters
-        self._remove_doorbell()
+    def set_urgent(
+        self, filters: Sequence[tuple[int, int]], start_express: StartExpress | None = None
+    ) -> None:
+        """Choose the IDs, as SocketCAN filters, that must be read at once, and by whom."""
+        self._urgent, self._start_express = filters, start_express
+        self._remove_bells()
         if self._port:
             self._watch(self._port.fileno(), self._on_readable)
         if filters and isinstance(self._port, SocketCanPort):
             try:
                 self._doorbell = Doorbell(self._bus.channel, filters)
-                self._watch(self._doorbell.socket.fileno(), self._on_doorbell)
             except OSError as error:
                 self._lose(error)
+        if start_express and isinstance(self._port, BatchSocket):
+            self._express = start_express(self._port, self._doorbell)
+            self._watch(self._express.bell, self._on_express)
+            self._loop.remove_reader(self._port.fileno())
+            self.is_busy = False
+        elif self._doorbell:
+            self._watch(self._doorbell.socket.fileno(), self._on_doorbell)
 
     def poll(self, now: float) -> int:
         """Read what has come, and say how many frames that was."""
@@ -83,8 +105,9 @@ class Link:
 
     def close(self) -> None:
         self._reopening.cancel()
-        self._remove_doorbell()
+        self._remove_bells()
         if self._port:
+            self._receiver.junction.descriptors[self._index] = CLOSED
             self._loop.remove_reader(self._port.fileno())
             self._port.close()
         self._port, self.is_busy = None, False
@@ -95,11 +118,13 @@ class Link:
         except OSError as error:
             self._lose(error)
         else:
+            self._receiver.junction.descriptors[self._index] = self._port.fileno()
             self._report(None)
-            self.set_urgent(self._urgent)
+            self.set_urgent(self._urgent, self._start_express)
 
     def _read(self, now: float) -> int:
-        self.behind, count, dropped = inf, 0, self._drops["socket"]
+        self.behind, dropped = inf, self._drops["socket"]
+        count = self._take_routed(now)
         for _ in range(MOST_READS):
             if not (port := self._port):
                 break
@@ -119,6 +144,12 @@ class Link:
             self._receiver.frames_lost(self._index)
         return count
 
+    def _take_routed(self, now: float) -> int:
+        if not self._express or not len(frames := self._express.take()):
+            return 0
+        self._receiver.receive_routed(frames, now)
+        return len(frames)
+
     def _watch(self, descriptor: int, callback: Callable[[], None]) -> None:
         self._loop.add_reader(descriptor, self._receiver.guarded, callback)
 
@@ -134,6 +165,12 @@ class Link:
             self._doorbell.silence()
         self._read(time.monotonic())
 
+    def _on_express(self) -> None:
+        if self._express:
+            self._express.silence()
+        self._read(time.monotonic())
+        self._receiver.link_is_busy()
+
     def _lose(self, error: OSError) -> None:
         self.close()
         self._reopening = self._loop.call_later(REOPEN_S, self._receiver.guarded, self._open)
@@ -144,8 +181,12 @@ class Link:
             self.trouble = trouble
             self._receiver.link_changed(self._index, trouble)
 
-    def _remove_doorbell(self) -> None:
+    def _remove_bells(self) -> None:
+        if self._express:
+            self._take_routed(time.monotonic())
+            self._loop.remove_reader(self._express.bell)
+            self._express.stop()
         if self._doorbell:
             self._loop.remove_reader(self._doorbell.socket.fileno())
             self._doorbell.socket.close()
-        self._doorbell = None
+        self._express = self._doorbell = None

@@ -12,10 +12,10 @@ from vgatewayd.config.root import Config
 from vgatewayd.config.route import DEADLINE_MS
 from vgatewayd.frames import FRAME, MAX_EXTENDED_ID, NO_FRAMES, Array, Frames
 from vgatewayd.gateway.build import build_tables
-from vgatewayd.gateway.checks import plan_routes
+from vgatewayd.gateway.checks import Plan, plan_routes
 from vgatewayd.gateway.ends import Dbcs
 from vgatewayd.gateway.link import Link
-from vgatewayd.gateway.output_queue import HEAP_BYTES, add, tidy
+from vgatewayd.gateway.output_queue import HEAP_BYTES, add, remove_sent, tidy
 from vgatewayd.gateway.tables import DESK, SMALLEST_MESSAGE, WIDE_BIT
 from vgatewayd.gateway.translate import read_body, route_frames
 from vgatewayd.protocols.ieee1722 import HEADER
@@ -37,7 +37,7 @@ class Gateway:
     ) -> None:
         plans = plan_routes(config.route, config.bus, dbcs)
         self._routes, self._moves, self._buses = build_tables(plans, config.bus)
-        self._has_routes = bool(plans)
+        self._plans, self._has_routes = plans, bool(plans)
         self._names = {plan.number: plan.name for plan in plans}
         self._plausible = None
         if any(route.plausible_only for route in config.route):
@@ -73,7 +73,21 @@ class Gateway:
         self.route(NO_FRAMES, 0.0)
         if transmits:
             self._add(0, 0, 0, 0.0)
-            self._tidy(0, 1, 1, 0.0)
+            remove_sent(self._buses, 0, self._desk, 1)
+            self._tidy(0, 0.0)
+
+    @property
+    def tables(self) -> tuple[Array, Array, Array, Array]:
+        """For a kernel that calls `route_frames` by itself. Tell `catch_up` that it has."""
+        return self._routes, self._moves, self._buses, self._desk
+
+    def catch_up(self) -> None:
+        """Count what such a kernel has dropped, and notice what it has left waiting."""
+        self._waiting = sum(1 << bus for bus, count in enumerate(self._counts) if count)
+        self._count_drops()
+
+    def routes_from(self, bus: int) -> list[Plan]:
+        return [plan for plan in self._plans if plan.origin.index == bus]
 
     def route(self, frames: Frames, now: float) -> None:
         """Route CAN frames, as they were read."""
@@ -122,7 +136,7 @@ class Gateway:
     def due(self, bus: int, now: float) -> Any:
         """What to send, most urgent first: `Frames` on CAN, else a list of datagrams."""
         if now > self._tidy_at[bus]:
-            self._tidy(bus, 0, 1, now)
+            self._tidy(bus, now)
         count = self._counts[bus]
         if bus not in self._links:
             return self._rows[bus][:count]
@@ -138,8 +152,9 @@ class Gateway:
         if count == self._counts[bus]:
             self._counts[bus] = self._used[bus] = 0
             self._waiting &= ~(1 << bus)
-        else:  # A backlog keeps half the room, so that urgent frames always find a place.
-            self._tidy(bus, count, 2, -np.inf)
+        else:
+            remove_sent(self._buses, bus, self._desk, count)
+            self._count_drops()
 
     def forwarded(self) -> dict[str, int]:
         """How many messages each route has queued."""
@@ -160,8 +175,8 @@ class Gateway:
         add(self._buses, bus, size, priority, deadline, self._desk["drops"][0])
         self._count_drops()
 
-    def _tidy(self, bus: int, sent: int, share: int, now: float) -> None:
-        tidy(self._buses, bus, self._desk, sent, share, now)
+    def _tidy(self, bus: int, now: float) -> None:
+        tidy(self._buses, bus, self._desk, 0, 1, now)
         self._count_drops()
 
     def _count_drops(self) -> None:

@@ -53,6 +53,16 @@ def commit(queue: Record, size: int, priority: int, deadline: float, drops: Arra
 
 
 @lean_kernel
+def remove_sent(buses: Array, bus: int, desks: Array, sent: int) -> None:
+    """A backlog keeps half the room, so that urgent frames always find a place."""
+    queue = buses[bus].queue
+    if sent == queue.count:
+        queue.count = queue.used = 0
+    else:
+        tidy(buses, bus, desks, sent, 2, -np.inf)
+
+
+@lean_kernel
 def tidy(buses: Array, bus: int, desks: Array, sent: int, share: int, now: float) -> None:
     """Remove what was sent or is stale, sort the rest, and keep what fits 1/`share` of the room."""
     queue, spare, drops = buses[bus].queue, desks[0].spare, desks[0].drops[:]

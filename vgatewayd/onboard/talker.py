@@ -63,6 +63,9 @@ class Talker:
             polls_at = max(polls_at, self._polls_held_until(self._poller.bus))
         return min(polls_at, self._loopback.next_wake)
 
+    def talks_on(self, bus: int) -> bool:
+        return bus in self._probes
+
     def wake_filters(self, bus: int) -> list[tuple[int, int]]:
         """The IDs and masks of answers, which should not wait for the next drain."""
         filters = [
