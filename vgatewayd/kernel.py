@@ -53,6 +53,20 @@ def helper_kernel(function: Function) -> Function:
     return cast(Function, register_jitable(**options)(function))
 
 
+def fused_kernel(function: Function) -> Function:
+    """A helper kernel that LLVM merges into its callers: a call passes seven words for an array."""
+    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(Function, register_jitable(**options)(function))
+
+
+def bound(function: Function, *examples: Any) -> Function:
+    """A kernel's code for arguments of just these types, which it then no longer checks.
+
+    Telling the type of each record array takes numba longer than routing a frame does.
+    """
+    return cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, examples))))
+
+
 def _compile(function: Function, **options: Any) -> Function:
     options |= {"nogil": True, "error_model": "numpy"}
     compiled = numba.njit(**options)(function)

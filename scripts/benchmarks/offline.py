@@ -12,7 +12,7 @@ import cantools
 import numpy as np
 from inference import time_diagnosers
 from live import RATE, Row
-from translation import time_routes, time_translation
+from translation import BATCH, time_routes, time_translation
 from workload import Workload
 
 from vgatewayd.cli.commands import replay
@@ -69,8 +69,9 @@ def replaying(workload: Workload, folder: Path) -> Iterator[Row]:
 
 
 def translating() -> Iterator[Row]:
-    for direction, (ours_s, plain_s) in time_translation().items():
-        yield _faster(f"Translating a frame, {direction}, in batches of 4,000", ours_s, plain_s)
+    for batch in 64, BATCH:
+        for direction, times_s in time_translation(batch).items():
+            yield _faster(f"Translating a frame, {direction}, in batches of {batch:,}", *times_s)
 
 
 def inferring() -> Iterator[Row]:

@@ -158,7 +158,8 @@ def _both_ways(kind: str, batch: int, encode: Any, decode_one: Any) -> dict[str,
     ours, theirs = _send(sender, frames), [encode(there, message) for message in messages]
     assert [unit for each in ours for unit in decode(each)] == [decode(d)[0] for d in theirs]
     assert [decode_one(back, datagram) for datagram in theirs] == messages
-    assert [(row["id"], payload(row)) for row in _receive(receiver, ours)] == messages
+    for _ in range(2):  # The race repeats these datagrams, so none may count as late.
+        assert [(row["id"], payload(row)) for row in _receive(receiver, ours)] == messages
     return {
         f"CAN to {kind}": Timing(
             *_race(

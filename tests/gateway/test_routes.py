@@ -59,6 +59,26 @@ def test_random_masks_match_as_defined_and_as_the_kernel_filters_do():
     assert gateway.filters(OTHER_CAN) == []
 
 
+@pytest.mark.parametrize("count", [1, 2, 7, 500])
+def test_each_of_many_ids_finds_all_its_routes_in_their_order(count):
+    rng = random.Random(count)
+    pool = [rng.getrandbits(29) | 0x800 for _ in range(2 * count)]
+    ids = rng.choices(pool, k=count)
+    gateway = Bench(
+        *(
+            route(f'bus="can", id={can_id}', f'bus="other", id={n}', "priority = 0")
+            for n, can_id in enumerate(ids)
+        )
+    )
+    expected = [n for heard in pool for n, can_id in enumerate(ids) if can_id == heard]
+    assert ids_through(gateway, join([frame(can_id, b"") for can_id in pool])) == expected
+
+
+def test_frames_need_not_lie_side_by_side():
+    gateway = Bench(route('bus="can", mask=0', 'bus="other"'))
+    assert ids_through(gateway, EVERY_ID[:9:4]) == [0, 4, 8]
+
+
 def test_frames_keep_their_kind_and_our_own_are_never_routed():
     gateway = Bench(route('bus="can", mask=0', 'bus="other"', "priority = 1"))
     frames = join(
@@ -232,8 +252,8 @@ def test_late_repeated_and_reflected_datagrams_are_dropped_but_a_restart_is_hear
     datagrams = [peer.encode([FlexRayFrame(slot)])[0] for slot in range(1, 9)]
 
     def slots(numbers, now):
-        heard = [gateway.receive(FLEXRAY, datagrams[number], "peer", now) for number in numbers]
-        return join(heard)["id"].tolist()
+        heard = (gateway.receive(FLEXRAY, datagrams[number], "peer", now) for number in numbers)
+        return [slot for frames in heard for slot in frames["id"].tolist()]
 
     assert slots([0, 1, 1, 4, 3, 5], 0.0) == [1, 2, 5, 6]
     assert slots([0, 1, 7], 0.1) == [1, 2, 8]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from vgatewayd.gateway.tables import (
     MOST_BUS,
     OWN_VALUE,
     ROUTE,
+    bucket_of,
 )
 from vgatewayd.protocols.flexray import CHANNELS
 from vgatewayd.protocols.record import FLEXRAY, FLEXRAY_CHECKED, MOST, MOST_PACKET, MOST_TELEGRAM
@@ -72,11 +74,24 @@ def build_tables(plans: Sequence[Plan], buses: Sequence[Bus]) -> tuple[Array, Ar
 def _add_run(rows: list[Fields], run: list[_Row]) -> tuple[int, int]:
     start = len(rows)
     run.sort(key=lambda row: row.key)
-    mask_ends = {row.key.mask: start + place for place, row in enumerate(run, start=1)}
-    for key, addresses, fields in run:
-        match = {"key": key.value, "mask": key.mask, "mask_end": mask_ends[key.mask]}
-        rows.append(fields | match | {"addresses": addresses.value, "address_mask": addresses.mask})
+    for _, same_mask in groupby(run, key=lambda row: row.key.mask):
+        rows += _hashed(list(same_mask), len(rows))
     return start, len(rows)
+
+
+def _hashed(same_mask: list[_Row], start: int) -> list[Fields]:
+    end = start + len(same_mask)
+    rows = [
+        fields
+        | {"key": key.value, "mask": key.mask, "mask_start": start, "mask_end": end}
+        | {"addresses": addresses.value, "address_mask": addresses.mask, "first_in_bucket": end}
+        for key, addresses, fields in same_mask
+    ]
+    for place in reversed(range(len(rows))):  # so that a chain meets a key at its first row
+        bucket = rows[bucket_of(same_mask[place].key.value, len(rows))]
+        rows[place]["next_in_bucket"] = bucket["first_in_bucket"]
+        bucket["first_in_bucket"] = start + place
+    return rows
 
 
 def _given(value: int | None) -> int:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from vgatewayd.frames import BIT_RATE_SWITCH, EXTENDED, FD, FRAME, MAX_DATA, REMOTE, Array
-from vgatewayd.kernel import helper_kernel
-from vgatewayd.protocols.octets import copy, put
+from vgatewayd.kernel import fused_kernel
+from vgatewayd.protocols.octets import copy, part, put
 from vgatewayd.protocols.record import NO_ADDRESS, STATUS, Record
 
 GLOBAL_ADDRESS = 0xFF
@@ -19,9 +19,9 @@ _FD_LENGTHS = np.array([*range(9), 12, 16, 20, 24, 32, 48, 64])
 _PADDED_LENGTH = _FD_LENGTHS[np.searchsorted(_FD_LENGTHS, np.arange(MAX_DATA + 1))]
 
 
-@helper_kernel
+@fused_kernel
 def read_can(frame: Record, record: Record) -> None:
-    """Fill in all but the data, which is worth copying only if a route wants it."""
+    """Fill in all but the data, which can stay where it is."""
     record.id, record.length = frame.id, min(frame.length, MAX_DATA)
     record.flags = frame.flags & (EXTENDED | REMOTE | FD | BIT_RATE_SWITCH)
     record.form = record.cycle = record.channels = 0
@@ -35,12 +35,12 @@ def read_can(frame: Record, record: Record) -> None:
         record.source = record.destination = NO_ADDRESS
 
 
-@helper_kernel
+@fused_kernel
 def write_can(record: Record, data: Array, bus: int, out: Array) -> int:
     """Write the bytes of a `FRAME` row. Returns their count."""
     put(out, 0, _ID, 0)
     for place in range(4):
         out[_ID + place] = record.id >> 8 * place
     out[_BUS], out[_FLAGS], out[_LENGTH] = bus, record.flags, _PADDED_LENGTH[len(data)]
-    copy(data, out[_DATA:_ROW_SIZE])
+    copy(data, part(out, _DATA, _ROW_SIZE))
     return _ROW_SIZE

@@ -14,12 +14,13 @@ from vgatewayd.frames import FRAME, MAX_EXTENDED_ID, NO_FRAMES, Array, Frames
 from vgatewayd.gateway.build import build_tables
 from vgatewayd.gateway.checks import Plan, plan_routes
 from vgatewayd.gateway.ends import Dbcs
-from vgatewayd.gateway.link import Link
+from vgatewayd.gateway.link import own_stream
 from vgatewayd.gateway.output_queue import HEAP_BYTES, add, remove_sent, tidy
-from vgatewayd.gateway.tables import DESK, SMALLEST_MESSAGE, WIDE_BIT
-from vgatewayd.gateway.translate import read_body, route_frames
-from vgatewayd.protocols.ieee1722 import HEADER
-from vgatewayd.protocols.record import Cause, FrameError
+from vgatewayd.gateway.tables import DESK, WIDE_BIT
+from vgatewayd.gateway.translate import read_datagram, route_frames
+from vgatewayd.kernel import bound
+from vgatewayd.protocols.ieee1722 import Stream
+from vgatewayd.protocols.record import Cause
 
 MAX_FILTERS = 512  # of a CAN socket
 _UNSCREENED = np.zeros(0, np.bool_)
@@ -45,11 +46,13 @@ class Gateway:
             self._plausible = plausible
         self._drops = drops
         self._may_send = [bus.transmit and bus.is_can for bus in config.bus]
-        self._links = {
-            index: Link(bus, config.vehicle, drops)
+        self._streams = {
+            index: Stream(own_stream(bus, config.vehicle))
             for index, bus in enumerate(config.bus)
             if not bus.is_can
         }
+        for index, stream in self._streams.items():
+            self._buses["link"]["own_stream"][index] = stream.stream_id
         self._desk = np.zeros(1, DESK)
         self._waiting = 0
         self._entries_in: dict[int, list[int]] = {}
@@ -62,14 +65,16 @@ class Gateway:
         self._heaps = [queue["heap"].data for queue in queues]
         self._ends = [queue["ends"].data for queue in queues]
         self._rows = [queue["heap"][:HEAP_BYTES].view(FRAME) for queue in queues]
-        self._body, self._tally = self._desk["body"][0].data, self._desk["drops"][0].data
+        self._heard, self._tally = self._desk["frames"][0], self._desk["drops"][0].data
         self._no_drops = self._tally.tobytes()
         self._compile(any(bus.transmit for bus in config.bus))
 
     def _compile(self, transmits: bool) -> None:
         """Load the kernels that this config needs now, so that no frame has to wait for them."""
-        if self._links:
-            read_body(0, 0, np.zeros(0, FRAME), self._buses, self._desk, 0.0)
+        if self._streams:
+            self._read = bound(read_datagram, b"", 0, 0, self._buses, self._desk, 0.0)
+        if self._has_routes:
+            self._route_frames = bound(route_frames, NO_FRAMES, _UNSCREENED, *self.tables, 0.0)
         self.route(NO_FRAMES, 0.0)
         if transmits:
             self._add(0, 0, 0, 0.0)
@@ -92,27 +97,21 @@ class Gateway:
     def route(self, frames: Frames, now: float) -> None:
         """Route CAN frames, as they were read."""
         if self._has_routes:
+            frames = np.ascontiguousarray(frames)
             screened = self._plausible(frames) if self._plausible else _UNSCREENED
-            self._waiting |= route_frames(
+            self._waiting |= self._route_frames(
                 frames, screened, self._routes, self._moves, self._buses, self._desk, now
             )
-            if self._tally.tobytes() != self._no_drops:
-                self._count_drops()
+        if self._tally.tobytes() != self._no_drops:
+            self._count_drops()
 
     def receive(self, bus: int, datagram: bytes, peer: Hashable, now: float) -> Frames:
-        """Route a datagram of a FlexRay or MOST bus, and return its frames for diagnosis."""
-        try:
-            size = self._links[bus].admit(datagram, peer, now)
-        except FrameError as error:
-            self._drops[error.cause] += 1
-            return NO_FRAMES
-        self._body[:size] = datagram[HEADER.size : HEADER.size + size]
-        frames = np.zeros(size // SMALLEST_MESSAGE, FRAME)
-        frames = frames[: read_body(size, bus, frames, self._buses, self._desk, now)]
-        if self._has_routes:
-            self.route(frames, now)
-        else:
-            self._count_drops()
+        """Route a datagram of a FlexRay or MOST bus.
+
+        Returns its frames for diagnosis, which the next call overwrites.
+        """
+        frames = self._heard[: self._read(datagram, hash(peer), bus, self._buses, self._desk, now)]
+        self.route(frames, now)
         return frames
 
     def submit(
@@ -138,16 +137,16 @@ class Gateway:
         if now > self._tidy_at[bus]:
             self._tidy(bus, now)
         count = self._counts[bus]
-        if bus not in self._links:
+        if bus not in self._streams:
             return self._rows[bus][:count]
-        stream = self._links[bus].stream
+        stream = self._streams[bus]
         datagrams, self._entries_in[bus] = stream.fill(self._heaps[bus], self._ends[bus][:count])
         return datagrams
 
     def sent(self, bus: int, count: int) -> None:
         """The first `count` of what was due went out. The rest stays until its deadline."""
-        if bus in self._links:
-            self._links[bus].stream.sequence += count
+        if bus in self._streams:
+            self._streams[bus].sequence += count
             count = self._entries_in[bus][count]
         if count == self._counts[bus]:
             self._counts[bus] = self._used[bus] = 0

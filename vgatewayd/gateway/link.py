@@ -1,38 +1,50 @@
 """The state of a bus that travels in datagrams: our stream, and how far each peer's has come."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Hashable
+
+import numpy as np
 
 from vgatewayd.config.bus import Bus
-from vgatewayd.protocols.ieee1722 import Stream, read_header
-from vgatewayd.protocols.record import FrameError
+from vgatewayd.frames import Array
+from vgatewayd.kernel import helper_kernel
+from vgatewayd.protocols.ieee1722 import check_header, sequence_of, stream_of
+from vgatewayd.protocols.record import Cause, Record, integers
 
 MAX_STREAMS = 256
 NEAR = 4096  # a sequence number that is further from the expected one is a fresh start
 RESTART_S = 1.0  # so is any number after this much silence
 
+HEARD = np.dtype([*integers("peer", "stream", "sequence"), ("time", "f8")])
+LINK = np.dtype([*integers("own_stream", "count"), ("heard", HEARD, (MAX_STREAMS,))])
 
-class Link:
-    def __init__(self, bus: Bus, vehicle: str, drops: Counter[str]) -> None:
-        # Two ends differ in their peers, even if they run one image.
-        identity = repr((vehicle, bus.name, bus.channel, bus.peers)).encode()
-        self.stream = Stream(int.from_bytes(b"\x02" + hashlib.sha256(identity).digest()[:7]))
-        self._drops = drops
-        self._heard: dict[tuple[Hashable, int], tuple[int, float]] = {}
 
-    def admit(self, datagram: bytes, peer: Hashable, now: float) -> int:
-        """The size of a datagram's body. FrameError if it is corrupt, late or our own."""
-        stream_id, sequence, size = read_header(datagram)
-        if stream_id == self.stream.stream_id:
-            raise FrameError("ieee1722_own_echo")
-        last, heard_at = self._heard.get((peer, stream_id), (sequence - 1, now))
-        missed = (sequence - last - 1 + NEAR) % 2**32 - NEAR
-        if missed and sequence and missed < NEAR and now - heard_at < RESTART_S:
-            if missed < 0:
-                raise FrameError("ieee1722_late")
-            self._drops["ieee1722_lost"] += missed
-        if len(self._heard) > MAX_STREAMS:
-            self._heard.clear()
-        self._heard[peer, stream_id] = sequence, now
-        return size
+def own_stream(bus: Bus, vehicle: str) -> int:
+    """Two ends differ in their peers, even if they run one image."""
+    identity = repr((vehicle, bus.name, bus.channel, bus.peers)).encode()
+    return int.from_bytes(b"\x02" + hashlib.sha256(identity).digest()[:7])
+
+
+@helper_kernel
+def admit(link: Record, datagram: Array, peer: int, now: float, drops: Array) -> Cause:
+    """Why a datagram must be dropped, if it is corrupt, late or our own."""
+    cause = check_header(datagram)
+    if cause != Cause.NONE:
+        return cause
+    stream, sequence = stream_of(datagram), sequence_of(datagram)
+    if stream == link.own_stream:
+        return Cause.IEEE1722_OWN_ECHO
+    row = 0
+    while row < link.count and (link.heard[row].peer, link.heard[row].stream) != (peer, stream):
+        row += 1
+    if row == link.count:
+        row %= MAX_STREAMS  # A full table is forgotten.
+        link.count = row + 1
+    elif sequence and now - link.heard[row].time < RESTART_S:
+        missed = (sequence - link.heard[row].sequence - 1 + NEAR & 0xFFFF_FFFF) - NEAR
+        if missed < 0:
+            return Cause.IEEE1722_LATE
+        if missed < NEAR:
+            drops[Cause.IEEE1722_LOST.value] += missed
+    heard = link.heard[row]
+    heard.peer, heard.stream, heard.sequence, heard.time = peer, stream, sequence, now
+    return Cause.NONE

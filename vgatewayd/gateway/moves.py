@@ -10,9 +10,7 @@ from vgatewayd.signals.bits import read_bits, sign_extended, write_bits
 
 
 @helper_kernel
-def compose(
-    message: Record, route: Record, moves: Array, out: Array, desk: Record, now: float
-) -> bool:
+def compose(data: Array, route: Record, moves: Array, out: Array, desk: Record, now: float) -> bool:
     """Take this route's signals from a message, and write the whole target message.
 
     Nothing is made up: it is sent only while each routed signal has a fresh, valid value.
@@ -21,13 +19,9 @@ def compose(
     taken, fresh = False, True
     for index in range(route.first_move, route.end_move):
         move = moves[index]
-        if move.route == route.number and _is_selected(move, message):
+        if move.route == route.number and _is_selected(move, data):
             taken = True
-            raw = (
-                _read(message.data[:], move.origin)
-                if message.length >= move.bytes_needed
-                else np.nan
-            )
+            raw = _read(data, move.origin) if len(data) >= move.bytes_needed else np.nan
             valid = abs(raw) < move.valid_below
             move.value = min(max(raw * move.factor + move.offset, move.lowest), move.highest)
             move.fresh_until = now + route.max_age_s if valid else -np.inf
@@ -41,9 +35,9 @@ def compose(
 
 
 @helper_kernel
-def _is_selected(move: Record, message: Record) -> bool:
-    for index in range(min(move.bytes_needed, message.length, len(move.selector))):
-        if message.data[index] & move.selector_mask[index] != move.selector[index]:
+def _is_selected(move: Record, data: Array) -> bool:
+    for index in range(min(move.bytes_needed, len(data), len(move.selector))):
+        if data[index] & move.selector_mask[index] != move.selector[index]:
             return False
     return True
 

@@ -7,7 +7,7 @@ messages for the others. While they are in priority order and fresh, the heap is
 import numpy as np
 
 from vgatewayd.frames import FRAME, Array
-from vgatewayd.kernel import as_int, helper_kernel, lean_kernel
+from vgatewayd.kernel import as_int, fused_kernel, helper_kernel, lean_kernel
 from vgatewayd.protocols.octets import copy
 from vgatewayd.protocols.record import ROOM, Cause, Record
 
@@ -34,7 +34,7 @@ def add(buses: Array, bus: int, size: int, priority: int, deadline: float, drops
     commit(buses[bus].queue, size, priority, deadline, drops)
 
 
-@helper_kernel
+@fused_kernel
 def commit(queue: Record, size: int, priority: int, deadline: float, drops: Array) -> None:
     """Make an entry of the bytes that were written after the last one."""
     count = queue.count

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from vgatewayd.frames import EXTENDED
+from vgatewayd.frames import EXTENDED, FRAME
+from vgatewayd.gateway.link import LINK
 from vgatewayd.gateway.output_queue import QUEUE
-from vgatewayd.kernel import helper_kernel
+from vgatewayd.kernel import fused_kernel
 from vgatewayd.protocols.flexray import MAX_PAYLOAD, MAX_SLOT
 from vgatewayd.protocols.ieee1722 import MAX_BODY
 from vgatewayd.protocols.record import MOST_PACKET, RECORD, Cause, Record, integers
@@ -13,6 +14,7 @@ from vgatewayd.protocols.segments import MAX_OPEN, TRANSFER
 CAN_BUS, FLEXRAY_BUS, MOST_BUS = range(3)
 OWN_VALUE = -1  # in a route's field: the message keeps its own
 SMALLEST_MESSAGE = 12  # bytes of a valid ACF message
+INBOX_SIZE = MAX_BODY // SMALLEST_MESSAGE + 1
 
 # A key holds the ID in its low 29 bits, then these.
 WIDE_BIT, CYCLE_BIT, OPERATION_BIT, PACKET_BIT = 29, 30, 36, 40
@@ -20,7 +22,7 @@ WIDE_BIT, CYCLE_BIT, OPERATION_BIT, PACKET_BIT = 29, 30, 36, 40
 SOURCE_BIT, CHANNELS_BIT = 16, 32
 
 
-@helper_kernel
+@fused_kernel
 def key_of(record: Record) -> int:
     return (
         record.id
@@ -31,15 +33,23 @@ def key_of(record: Record) -> int:
     )
 
 
-@helper_kernel
+@fused_kernel
 def addresses_of(record: Record) -> int:
     return record.destination | record.source << SOURCE_BIT | record.channels << CHANNELS_BIT
 
 
-# Each bus and each incoming tunnel has a run of rows, sorted by mask and then by key.
+@fused_kernel
+def bucket_of(key: int, buckets: int) -> int:
+    """Fibonacci hashing, which spreads neighbouring IDs evenly. No product overflows."""
+    return (((key ^ key >> 31) & 0x7FFF_FFFF) * 0x9E37_79B1 & 0xFFFF_FFFF) * buckets >> 32
+
+
+# Each bus and each incoming tunnel has a run of rows, sorted by mask and then by key. The rows of
+# one mask are also a hash table, with a bucket for each row. A chain of rows ends at `mask_end`.
 ROUTE = np.dtype(
     [
-        *integers("key", "mask", "addresses", "address_mask", "mask_end"),
+        *integers("key", "mask", "addresses", "address_mask"),
+        *integers("mask_start", "mask_end", "first_in_bucket", "next_in_bucket"),
         *integers("inner_start", "inner_end"),  # a tunnel's row: the rows for what it carries
         *integers("number", "bus", "new_bits", "kept_bits", "address_bits", "tunnel"),
         *integers("offset", "length", "first_move", "end_move", "priority", "plausible_only"),
@@ -70,6 +80,7 @@ BUS = np.dtype(
         *integers("static_slots", "static_payload", "generation"),
         ("cycle_s", "f8"),
         ("repetitions", "u1", (MAX_SLOT + 1,)),
+        ("link", LINK),
         ("transfers", TRANSFER, (MAX_OPEN,)),
         ("queue", QUEUE),
     ]
@@ -84,8 +95,8 @@ DESK = np.dtype(
         ("waiting", "i8"),  # a bit for each bus that the last call gave something to send
         ("outgoing", RECORD),
         ("unpacked", RECORD),
-        ("inbox", RECORD, (MAX_BODY // SMALLEST_MESSAGE + 1,)),
-        ("body", "u1", (MAX_BODY + 1,)),
+        ("inbox", RECORD, (INBOX_SIZE,)),
+        ("frames", FRAME, (INBOX_SIZE,)),  # the same, for diagnosis
         ("spare", QUEUE),
     ]
 )

@@ -1,5 +1,7 @@
 """The routing kernels: from frames and datagrams, through records, into the output queues."""
 
+from typing import Any
+
 from vgatewayd.frames import (
     BIT_RATE_SWITCH,
     ERROR,
@@ -14,6 +16,7 @@ from vgatewayd.frames import (
     Frames,
 )
 from vgatewayd.gateway.can_frames import GLOBAL_ADDRESS, read_can, write_can
+from vgatewayd.gateway.link import admit
 from vgatewayd.gateway.moves import compose
 from vgatewayd.gateway.output_queue import commit
 from vgatewayd.gateway.tables import (
@@ -23,12 +26,13 @@ from vgatewayd.gateway.tables import (
     OWN_VALUE,
     WIDE_BIT,
     addresses_of,
+    bucket_of,
     key_of,
 )
 from vgatewayd.gateway.tunnel import DATA_START, SEGMENT_HEADER, label, seal, unseal
-from vgatewayd.kernel import helper_kernel, lean_kernel
+from vgatewayd.kernel import fused_kernel, helper_kernel, lean_kernel
 from vgatewayd.protocols.flexray import HAS_DATA, MAX_PAYLOAD, MAX_SLOT, next_due
-from vgatewayd.protocols.ieee1722 import read_message, write_message
+from vgatewayd.protocols.ieee1722 import BODY_START, end_of, read_message, write_message
 from vgatewayd.protocols.most import (
     BROADCAST,
     FIRST_NODE,
@@ -37,7 +41,7 @@ from vgatewayd.protocols.most import (
     packet_room,
     telegram_room,
 )
-from vgatewayd.protocols.octets import copy, crc_32
+from vgatewayd.protocols.octets import copy, crc_32, part
 from vgatewayd.protocols.record import (
     FLEXRAY,
     FLEXRAY_CHECKED,
@@ -52,14 +56,21 @@ from vgatewayd.protocols.record import (
 
 
 @lean_kernel
-def read_body(size: int, index: int, frames: Frames, buses: Array, desks: Array, now: float) -> int:
-    """Read the desk's datagram body into its inbox, with a frame for each. Returns their count."""
+def read_datagram(
+    received: Any, peer: int, index: int, buses: Array, desks: Array, now: float
+) -> int:
+    """Read `bytes` into the desk's inbox, with a frame for each message. Returns their count."""
     bus, desk, count = buses[index], desks[0], 0
-    body = desk.body[:size]
+    datagram = part(received, 0, len(received))
+    cause = admit(bus.link, datagram, peer, now, desk.drops[:])
+    if cause != Cause.NONE:
+        desk.drops[cause.value] += 1
+        return 0
+    body = part(datagram, BODY_START, end_of(datagram))
     while len(body):
         record = desk.inbox[count]
         cause, step = read_message(body, record)
-        body = body[step:]
+        body = part(body, step, len(body))
         is_flexray = record.form == FLEXRAY or record.form == FLEXRAY_CHECKED
         if cause == Cause.NONE and is_flexray != (bus.kind == FLEXRAY_BUS):
             cause = Cause.IEEE1722_OTHER_TYPE
@@ -72,14 +83,14 @@ def read_body(size: int, index: int, frames: Frames, buses: Array, desks: Array,
             bus.transfers[:], record, now, desk.drops[:]
         ):
             continue
-        frame, dbc_id = frames[count], record.id
+        frame, dbc_id = desk.frames[count], record.id
         if is_flexray:
             dbc_id |= (record.cycle & bus.repetitions[record.id] - 1) << 16
         has_values = record.operation == STATUS and record.form != MOST_PACKET
         frame.time, frame.bus, frame.id = now, index, dbc_id
         frame.flags = EXTENDED * (dbc_id > MAX_STANDARD_ID) | REMOTE * (not has_values)
         frame.length = min(record.length, MAX_DATA)
-        copy(record.data[: record.length], frame.data[:])
+        copy(part(record.data, 0, record.length), frame.data[:])
         count += 1
     desk.received = count
     return count
@@ -106,38 +117,45 @@ def route_frames(
         message = desk.inbox[0 if bus.kind == CAN_BUS else index]
         if bus.kind == CAN_BUS:
             read_can(frame, message)
+            data = part(frame.data, 0, message.length)
+        else:
+            data = part(message.data, 0, message.length)
         row = _find(routes, bus.first_route, bus.end_route, message)
-        if row >= 0 and bus.kind == CAN_BUS:
-            copy(frame.data[:], message.data[: message.length])
         while row >= 0:
             route, whole = routes[row], desk.unpacked
             if route.plausible_only and not plausible[index]:
                 desk.drops[Cause.ROUTE_IMPLAUSIBLE.value] += 1
             elif route.inner_end == 0:
-                _forward(message, route, moves, buses, desk, frame.time, now)
-            elif unseal(message, row, bus.transfers[:], whole, frame.time, desk.drops[:]):
-                inner = _find(routes, route.inner_start, route.inner_end, whole)
-                while inner >= 0:
-                    _forward(whole, routes[inner], moves, buses, desk, frame.time, now)
-                    inner = _find(routes, inner + 1, route.inner_end, whole)
+                _forward(message, data, route, moves, buses, desk, frame.time, now)
+            elif unseal(message, data, row, bus.transfers[:], whole, frame.time, desk.drops[:]):
+                _route_unsealed(route, routes, moves, buses, desk, frame.time, now)
             row = _find(routes, row + 1, bus.end_route, message)
     desk.received = 0
     return desk.waiting
 
 
 @helper_kernel
+def _route_unsealed(
+    tunnel: Record, routes: Array, moves: Array, buses: Array, desk: Record, time: float, now: float
+) -> None:
+    whole = desk.unpacked
+    data = part(whole.data, 0, whole.length)
+    row = _find(routes, tunnel.inner_start, tunnel.inner_end, whole)
+    while row >= 0:
+        _forward(whole, data, routes[row], moves, buses, desk, time, now)
+        row = _find(routes, row + 1, tunnel.inner_end, whole)
+
+
+@fused_kernel
 def _find(routes: Array, row: int, end: int, message: Record) -> int:
-    """The first row from this one on that takes a message, or -1: a bisection for each mask."""
+    """The first row from this one on that takes a message, or -1: a look-up for each mask."""
     key, addresses = key_of(message), addresses_of(message)
     while row < end:
         wanted, stop = key & routes[row].mask, routes[row].mask_end
-        high = stop
-        while row < high:
-            middle = (row + high) >> 1
-            if routes[middle].key < wanted:
-                row = middle + 1
-            else:
-                high = middle
+        if row == routes[row].mask_start:  # Else it follows a match, and equal keys adjoin.
+            row = routes[row + bucket_of(wanted, stop - row)].first_in_bucket
+            while row < stop and routes[row].key != wanted:
+                row = routes[row].next_in_bucket
         while row < stop and routes[row].key == wanted:
             if addresses & routes[row].address_mask == routes[row].addresses:
                 return row
@@ -149,6 +167,7 @@ def _find(routes: Array, row: int, end: int, message: Record) -> int:
 @helper_kernel
 def _forward(
     message: Record,
+    payload: Array,
     route: Record,
     moves: Array,
     buses: Array,
@@ -159,30 +178,32 @@ def _forward(
     out, bus, cause = desk.outgoing, buses[route.bus], Cause.NONE
     start = DATA_START if route.tunnel >= 0 else 0
     out.length = message.length - route.offset if route.length == OWN_VALUE else route.length
-    data = out.data[start : start + max(out.length, 0)]
+    data = part(out.data, start, start + max(out.length, 0))
     carries_remote = not route.end_move and (bus.kind == CAN_BUS or route.tunnel >= 0)
     if message.flags & REMOTE and not carries_remote:
         cause = Cause.ROUTE_REMOTE_FRAME
     elif route.end_move:
-        if not compose(message, route, moves, data, desk, time):
+        if not compose(payload, route, moves, data, desk, time):
             return
     elif route.offset + len(data) > message.length:
         cause = Cause.ROUTE_TOO_SHORT
+    elif route.tunnel >= 0:
+        copy(part(payload, route.offset, len(payload)), data)
     else:
-        copy(message.data[route.offset : message.length], data)
+        data = part(payload, route.offset, route.offset + len(data))
     if cause == Cause.NONE and time < route.next_time - route.burst_s:
         cause = Cause.ROUTE_RATE_LIMIT
     if cause == Cause.NONE:
         route.next_time = max(route.next_time, time) + route.gap_s
         _relabel(message, route, out)
-        cause = _send(route, bus, desk, now)
+        cause = _send(data, route, bus, desk, now)
     if cause == Cause.NONE:
         route.forwarded += 1
     else:
         desk.drops[cause.value] += 1
 
 
-@helper_kernel
+@fused_kernel
 def _relabel(message: Record, route: Record, out: Record) -> None:
     """The address table: the outgoing record's header, from the incoming one's and the route."""
     out.source, out.destination = message.source, message.destination
@@ -195,19 +216,18 @@ def _relabel(message: Record, route: Record, out: Record) -> None:
     out.operation = message.operation if route.operation == OWN_VALUE else route.operation
 
 
-@helper_kernel
-def _send(route: Record, bus: Record, desk: Record, now: float) -> Cause:
+@fused_kernel
+def _send(whole: Array, route: Record, bus: Record, desk: Record, now: float) -> Cause:
     """Queue the outgoing record, in as many frames as it takes."""
-    out = desk.outgoing
-    end, header = out.length, 0
+    out, header = desk.outgoing, 0
     if route.tunnel >= 0:
-        end, header = seal(out), SEGMENT_HEADER
+        whole, header = part(out.data, 0, seal(out)), SEGMENT_HEADER
         out.id, out.operation = route.tunnel, STATUS
         out.flags = EXTENDED * (out.id > MAX_STANDARD_ID)
     room = _fit(route, bus, out, now)
     if room < 0:
         return Cause.ROUTE_BAD_ID
-    step, segments = room - header, 1
+    end, step, segments = len(whole), room - header, 1
     as_telegrams = bus.kind == MOST_BUS and out.form == MOST_TELEGRAM
     if end > room:
         if not header and not as_telegrams:
@@ -215,13 +235,13 @@ def _send(route: Record, bus: Record, desk: Record, now: float) -> Cause:
         step -= header == 0  # MOST's counter
         segments = (end - header + step - 1) // step
     for segment in range(segments):
-        data = out.data[segment * step : min(segment * step + header + step, end)]
+        data = part(whole, segment * step, segment * step + header + step)
         out.segment, out.segments = (0, 1) if header else (segment, segments)
         if header:  # It overwrites the end of the segment before, which is already queued.
             label(data, segment, segment + 1 == segments, out.priority)
         if as_telegrams and out.segment == 0:
-            out.check = crc_32(data if header else out.data[:end])
-        space = bus.queue.heap[bus.queue.used :]
+            out.check = crc_32(data if header else whole)
+        space = part(bus.queue.heap, bus.queue.used, len(bus.queue.heap))
         if bus.kind == CAN_BUS:
             size = write_can(out, data, route.bus, space)
         else:
@@ -232,7 +252,7 @@ def _send(route: Record, bus: Record, desk: Record, now: float) -> Cause:
     return Cause.NONE
 
 
-@helper_kernel
+@fused_kernel
 def _fit(route: Record, bus: Record, out: Record, now: float) -> int:
     """Fill in what only the target bus has. Returns the room in its frame, or -1 for a bad ID."""
     out.form = route.form
@@ -256,7 +276,7 @@ def _fit(route: Record, bus: Record, out: Record, now: float) -> int:
     return room if out.id <= MAX_FUNCTION else -1
 
 
-@helper_kernel
+@fused_kernel
 def _node(own: int, given: int, keep: int) -> int:
     """A MOST address: the route's, or the message's own."""
     if not keep or own == NO_ADDRESS:

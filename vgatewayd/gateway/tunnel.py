@@ -42,17 +42,23 @@ def label(segment: Array, number: int, last: bool, priority: int) -> None:
 
 @helper_kernel
 def unseal(
-    carrier: Record, tunnel: int, transfers: Array, whole: Record, now: float, drops: Array
+    carrier: Record,
+    segment: Array,
+    tunnel: int,
+    transfers: Array,
+    whole: Record,
+    now: float,
+    drops: Array,
 ) -> bool:
     """Take a frame of a tunnel. True if that makes `whole` a finished, intact record."""
     if carrier.length <= SEGMENT_HEADER or carrier.flags & REMOTE:
         drops[Cause.SEGMENT_MALFORMED.value] += 1
         return False
-    bits = get(carrier.data[:], 0, SEGMENT_HEADER)
+    bits = get(segment, 0, SEGMENT_HEADER)
     whole.priority, whole.segment = bits >> 12 & 7, bits & 0xFFF
     whole.segments = (whole.segment + 1) * (bits >> 15)
     key = ~(tunnel << 3 | whole.priority)  # negative, unlike the keys of MOST's telegrams
-    chunk = carrier.data[SEGMENT_HEADER : carrier.length]
+    chunk = segment[SEGMENT_HEADER:]
     if not join(transfers, key, carrier.source, whole, chunk, now, drops):
         return False
     data = whole.data[:]

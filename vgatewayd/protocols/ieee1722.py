@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from vgatewayd.frames import EXTENDED, MAX_STANDARD_ID, Array
-from vgatewayd.kernel import helper_kernel, lean_kernel
+from vgatewayd.kernel import fused_kernel, lean_kernel
 from vgatewayd.protocols.flexray import FlexRayFrame, accept, read_frame, write_frame
 from vgatewayd.protocols.most import (
     BROADCAST,
@@ -23,7 +23,7 @@ from vgatewayd.protocols.most import (
     read_telegram,
     write_telegram,
 )
-from vgatewayd.protocols.octets import as_array, copy, crc_32, get, put
+from vgatewayd.protocols.octets import as_array, copy, crc_32, get, part, put
 from vgatewayd.protocols.record import (
     DEFAULT_PRIORITY,
     FLEXRAY,
@@ -36,7 +36,6 @@ from vgatewayd.protocols.record import (
     ROOM,
     STATUS,
     Cause,
-    FrameError,
     Record,
     data_of,
     new_record,
@@ -46,7 +45,7 @@ from vgatewayd.protocols.record import (
 Unit = FlexRayFrame | MostMessage | MostTelegram | MostPacket
 
 HEADER = struct.Struct(">IBHBQ")  # sequence, subtype, flags and length, sequence again, stream
-MAX_BODY = 0x7FF
+BODY_START, MAX_BODY = HEADER.size, 0x7FF
 MTU_BODY = 1500 - 20 - 8 - HEADER.size  # what an Ethernet frame holds without fragments
 _NTSCF, _STREAM_VALID, _VERSION = 0x82, 0x8000, 0x7000
 _UNITS: dict[int, Any] = {
@@ -66,22 +65,22 @@ def write_message(record: Record, data: Array, out: Array) -> int:
         out[3] = record.channels << 4 | (bits & 1) << 3 | (bits & 2) << 1 | bits >> 2
         put(out, 4, 8, 0)
         put(out, 12, 4, record.id << 21 | record.cycle)
-        copy(data, out[16:end])
+        copy(data, part(out, 16, end))
     elif record.form == FLEXRAY_CHECKED:
         out[3] = record.channels
-        end = 4 + write_frame(record, data, out[4:])
+        end = 4 + write_frame(record, data, part(out, 4, len(out)))
     elif record.form == MOST:
         out[3], end = 0, 20 + len(data)
         put(out, 4, 8, 0)
         put(out, 12, 8, record.source << 48 | record.id << 20 | record.operation << 16)
-        copy(data, out[20:end])
+        copy(data, part(out, 20, end))
     else:
         out[3], check = record.generation, record.check
         if record.form == MOST_TELEGRAM:
-            end = 12 + write_telegram(record, data, out[12:])
+            end = 12 + write_telegram(record, data, part(out, 12, len(out)))
         else:
             check, end = crc_32(data), 12 + len(data)
-            copy(data, out[12:end])
+            copy(data, part(out, 12, end))
         put(out, 4, 8, check << 32 | record.source << 16 | record.destination)
     padding = -end & 3
     put(out, end, padding, 0)
@@ -99,7 +98,7 @@ def read_message(body: Array, record: Record) -> tuple[Cause, int]:
     record.source = record.destination = NO_ADDRESS
     record.id = record.cycle = record.channels = record.segment = 0
     record.segments = 1
-    message = body[: size - (get(body, 2, 1) >> 6)]
+    message = part(body, 0, size - (get(body, 2, 1) >> 6))
     if record.form == FLEXRAY or record.form == FLEXRAY_CHECKED:
         cause = _read_flexray(message, record)
     elif record.form == MOST or MOST_TELEGRAM <= record.form <= MOST_PACKET:
@@ -110,21 +109,25 @@ def read_message(body: Array, record: Record) -> tuple[Cause, int]:
     return cause, size
 
 
-@helper_kernel
+@fused_kernel
 def _read_flexray(message: Array, record: Record) -> Cause:
     if len(message) < (16 if record.form == FLEXRAY else 4):
         return Cause.FLEXRAY_LENGTH
     bits = get(message, 3, 1)
     if record.form == FLEXRAY_CHECKED:
         record.channels = bits
-        return read_frame(message[4:], record) if 1 <= bits <= 2 else Cause.FLEXRAY_HEADER
+        return (
+            read_frame(part(message, 4, len(message)), record)
+            if 1 <= bits <= 2
+            else Cause.FLEXRAY_HEADER
+        )
     record.channels = bits >> 4 & 3 or 3  # an unknown channel may be either
     record.indicators = (bits & 3) << 2 | bits >> 1 & 2 | bits >> 3 & 1
     record.id, record.cycle = get(message, 12, 2) >> 5, message[15] & 0x3F
-    return accept(record, message[16:])
+    return accept(record, part(message, 16, len(message)))
 
 
-@helper_kernel
+@fused_kernel
 def _read_most(message: Array, record: Record) -> Cause:
     start, room = 20 if record.form == MOST else 12, MAX_MESSAGE
     if len(message) < start:
@@ -138,26 +141,45 @@ def _read_most(message: Array, record: Record) -> Cause:
         if record.generation != 25 and record.generation != 150:
             return Cause.MOST_HEADER
         if record.form == MOST_TELEGRAM:
-            return read_telegram(message[start:], record)
-        if crc_32(message[start:]) != record.check:
+            return read_telegram(part(message, start, len(message)), record)
+        if crc_32(part(message, start, len(message))) != record.check:
             return Cause.MOST_CHECK
         room = packet_room(record.generation)
     record.length = len(message) - start
     if record.length > room:
         return Cause.MOST_LENGTH
-    copy(message[start:], record.data[: record.length])
+    copy(part(message, start, len(message)), part(record.data, 0, record.length))
     return Cause.NONE
+
+
+@lean_kernel
+def check_header(datagram: Array) -> Cause:
+    if len(datagram) < BODY_START:
+        return Cause.IEEE1722_LENGTH
+    if datagram[4] != _NTSCF or get(datagram, 5, 2) & _VERSION:
+        return Cause.IEEE1722_HEADER
+    return Cause.NONE if end_of(datagram) <= len(datagram) else Cause.IEEE1722_LENGTH
+
+
+@fused_kernel
+def sequence_of(datagram: Array) -> int:
+    return get(datagram, 0, 4)
+
+
+@fused_kernel
+def stream_of(datagram: Array) -> int:
+    return get(datagram, 8, 8)
+
+
+@fused_kernel
+def end_of(datagram: Array) -> int:
+    return BODY_START + (get(datagram, 5, 2) & MAX_BODY)
 
 
 def read_header(datagram: bytes) -> tuple[int, int, int]:
     """A datagram's stream ID, its sequence number and the size of its body."""
-    if len(datagram) < HEADER.size:
-        raise FrameError("ieee1722_length")
-    sequence, subtype, bits, _, stream_id = HEADER.unpack_from(datagram)
-    if subtype != _NTSCF or bits & _VERSION:
-        raise FrameError("ieee1722_header")
-    if HEADER.size + (bits & MAX_BODY) > len(datagram):
-        raise FrameError("ieee1722_length")
+    raise_if(check_header(as_array(datagram)))
+    sequence, _, bits, _, stream_id = HEADER.unpack_from(datagram)
     return stream_id, sequence, bits & MAX_BODY
 
 

@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 
 from vgatewayd.frames import Array
-from vgatewayd.kernel import helper_kernel, lean_kernel
-from vgatewayd.protocols.octets import as_array, copy, crc_32, get, put
+from vgatewayd.kernel import fused_kernel, lean_kernel
+from vgatewayd.protocols.octets import as_array, copy, crc_32, get, part, put
 from vgatewayd.protocols.record import (
     MAX_MESSAGE,
     MOST,
@@ -35,13 +35,13 @@ FIRST_NODE, BROADCAST = 0x0100, 0x03FF
 WHOLE, FIRST, MIDDLE, LAST, SIZE_PREFIX = range(5)  # TelID
 
 
-@helper_kernel
+@fused_kernel
 def telegram_room(generation: int) -> int:
     """The data bytes in a telegram. A segment spends one on its counter."""
     return 12 if generation == 25 else 45
 
 
-@helper_kernel
+@fused_kernel
 def packet_room(generation: int) -> int:
     return 1014 if generation == 25 else MAX_MESSAGE
 
@@ -60,7 +60,7 @@ def write_telegram(record: Record, data: Array, out: Array) -> int:
     put(out, 4, width, position << 8 * width - 4 | len(data) + counted)
     if counted:
         out[start - 1] = record.segment
-    copy(data, out[start:end])
+    copy(data, part(out, start, end))
     return end
 
 
@@ -82,22 +82,23 @@ def read_telegram(body: Array, record: Record) -> Cause:
     record.segments = 1 if position == WHOLE else record.segment + 1 if position == LAST else 0
     record.id, record.operation = get(body, 0, 4) >> 4, body[3] & 0xF
     record.length = end - start
-    copy(body[start:end], record.data[: record.length])
+    copy(part(body, start, end), part(record.data, 0, record.length))
     return Cause.NONE
 
 
-@helper_kernel
+@fused_kernel
 def join_telegram(transfers: Array, record: Record, now: float, drops: Array) -> bool:
     """Add a telegram. If that finishes its message, the record becomes that message."""
     if record.segment < 0:
         return False
-    key = record.id << 4 | record.operation
-    tag = record.check << 32 | record.source << 16 | record.destination
-    if not join(transfers, key, tag, record, record.data[: record.length], now, drops):
-        return False
+    if record.segments != 1:
+        key = record.id << 4 | record.operation
+        tag = record.check << 32 | record.source << 16 | record.destination
+        if not join(transfers, key, tag, record, record.data[: record.length], now, drops):
+            return False
     if record.length > MAX_MESSAGE:
         drops[Cause.SEGMENT_TOO_LONG.value] += 1
-    elif crc_32(record.data[: record.length]) != record.check:
+    elif crc_32(part(record.data, 0, record.length)) != record.check:
         drops[Cause.MOST_CHECK.value] += 1
     else:
         return True

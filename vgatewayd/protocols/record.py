@@ -68,6 +68,9 @@ class Cause(IntEnum):
     ROUTE_SIGNAL_MISSING = 25
     OUTPUT_QUEUE_FULL = 26
     OUTPUT_DEADLINE = 27
+    IEEE1722_OWN_ECHO = 28
+    IEEE1722_LATE = 29
+    IEEE1722_LOST = 30
 
 
 class FrameError(ValueError):
