@@ -19,6 +19,7 @@ from vgatewayd.config.root import Config, load_config
 from vgatewayd.errors import InputError
 from vgatewayd.frames import frame
 from vgatewayd.onboard.talker import check_names
+from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 from vgatewayd.outputs.crew import Crew, open_outputs
 from vgatewayd.outputs.spool import Spool
 from vgatewayd.pipeline import Counts, Pipeline
@@ -45,7 +46,7 @@ class Daemon:
         config: Config,
         outputs: Sequence[Output] = (),
         capture: Path | None = None,
-        capture_mb: float = 100.0,
+        capture_mb: float = DEFAULT_CAPTURE_MB,
     ) -> None:
         self.config, self.counts, self.ready = config, Counts(), asyncio.Event()
         self._more_outputs, self._capture_to = list(outputs), (capture, capture_mb)

@@ -22,7 +22,6 @@ CapturePath = Annotated[
 CaptureLimit = Annotated[
     float, typer.Option("--capture-limit", min=0.01, help="The capture's greatest size, in MB.")
 ]
-DEFAULT_CAPTURE_MB = 100.0
 
 
 def require_writable(out: Path, inputs: Iterable[Path | None]) -> None:

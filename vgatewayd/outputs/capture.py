@@ -15,12 +15,12 @@ from vgatewayd.config.bus import Bus
 from vgatewayd.config.link import IEEE_1722_PORT
 from vgatewayd.errors import InputError
 from vgatewayd.frames import OWN, Frames
+from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 from vgatewayd.protocols import ieee1722, pcapng
 from vgatewayd.protocols.flexray import FlexRayFrame
 from vgatewayd.protocols.record import FrameError
 from vgatewayd.step import Step
 
-LIMIT_MB = 100
 MAX_BUFFERED = 32 * 2**20
 WRITE_PERIOD_S = 0.5
 
@@ -32,7 +32,11 @@ class Capture:
     """The `add_` methods only fill a buffer. `run` or `flush` writes it."""
 
     def __init__(
-        self, path: Path, buses: Sequence[Bus], drops: Counter[str], limit_mb: float = LIMIT_MB
+        self,
+        path: Path,
+        buses: Sequence[Bus],
+        drops: Counter[str],
+        limit_mb: float = DEFAULT_CAPTURE_MB,
     ) -> None:
         self._path, self._drops = path, drops
         self._buses: Sequence[Bus] = ()

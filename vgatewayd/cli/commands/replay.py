@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 from vgatewayd.cli.options import (
-    DEFAULT_CAPTURE_MB,
     CaptureLimit,
     CapturePath,
     Dbcs,
     LogConfig,
     require_writable,
 )
+from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 
 
 def command(

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from vgatewayd.cli.options import DEFAULT_CAPTURE_MB, CaptureLimit, CapturePath
+from vgatewayd.cli.options import CaptureLimit, CapturePath
 from vgatewayd.errors import within
+from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 
 
 def command(
