@@ -194,7 +194,7 @@ def time_routes(counts: tuple[int, ...] = (100, 1000)) -> dict[int, float]:
 
 
 if __name__ == "__main__":
-    for batch in (BATCH, 64):
+    for batch in (BATCH, 64, 8, 1):
         for name, (ours_s, plain_s) in time_translation(batch).items():
             times = f"{ours_s * 1e9:.0f} ns, plain {plain_s * 1e9:.0f} ns"
             print(f"{name}, batches of {batch}: {times}, {plain_s / ours_s:.1f} ×")
