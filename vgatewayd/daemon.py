@@ -151,9 +151,9 @@ class Daemon:
         pipeline.payloads.unix_offset = time.time() - time.monotonic()
         pipeline.payloads.clock_synchronised = clock_synchronised()
         pipeline.start(time.monotonic(), self._spool.standing_faults())
+        self._switchboard.connect(pipeline)
         if self._capture:
             self._capture.set_buses(self.config.bus)
-        self._switchboard.connect(pipeline)
 
     def _hand_out(self, step: Step) -> None:
         self._lasting.take(step)

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from vgatewayd.buses.junction import Junction
 from vgatewayd.buses.link import Link, StartExpress
 from vgatewayd.buses.udp import UdpPort
+from vgatewayd.errors import InputError
 from vgatewayd.frames import NO_FRAMES, OWN, Frames
 from vgatewayd.pipeline import MOST_FRAMES, STATS_S, Pipeline
 from vgatewayd.service.clock import clock_synchronised
@@ -46,13 +47,38 @@ class Switchboard:
         self._poll_s = POLL_S
 
     def connect(self, pipeline: Pipeline) -> None:
-        """Serve a pipeline from now on. A CAN bus that stays the same is not opened anew."""
+        """Serve a pipeline from now on. A CAN bus that stays the same is not opened anew.
+
+        After an InputError the old pipeline is still served, and the new one has routed nothing.
+        """
+        try:
+            self._open_udp(pipeline)
+        except InputError:
+            if pipeline is not self.pipeline:
+                self._open_udp(self.pipeline)
+            raise
         with self.junction:
             self._connect(pipeline)
 
     def disconnect(self) -> None:
         with self.junction:
             self._disconnect(keep=set())
+        self._close_udp()
+
+    def _open_udp(self, pipeline: Pipeline) -> None:
+        """This needs no lock, since no express uses these ports. A peer's look-up may be slow."""
+        self._close_udp()
+        for index, bus in enumerate(pipeline.vehicle.config.bus):
+            if not bus.is_can:
+                self._udp[index] = port = UdpPort(bus, pipeline.counts.drops)
+                read = partial(self._read_datagrams, index)
+                self._loop.add_reader(port.fileno(), self.guarded, read)
+
+    def _close_udp(self) -> None:
+        while self._udp:
+            _, port = self._udp.popitem()
+            self._loop.remove_reader(port.fileno())
+            port.close()
 
     def _connect(self, pipeline: Pipeline) -> None:
         buses, drops = pipeline.vehicle.config.bus, pipeline.counts.drops
@@ -65,9 +91,6 @@ class Switchboard:
         self.pipeline = pipeline
         for index, bus in enumerate(buses):
             if not bus.is_can:
-                self._udp[index] = port = UdpPort(bus, drops)
-                read = partial(self._read_datagrams, index)
-                self._loop.add_reader(port.fileno(), self.guarded, read)
                 continue
             if index not in same:
                 self._links[index] = Link(bus, index, drops, self)
@@ -92,10 +115,6 @@ class Switchboard:
             link.set_urgent(())
         self._timer.cancel()
         self._timer_at = float("inf")
-        while self._udp:
-            _, port = self._udp.popitem()
-            self._loop.remove_reader(port.fileno())
-            port.close()
 
     def catch_up(self) -> None:
         """Diagnose all that has arrived."""

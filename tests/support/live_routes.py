@@ -78,9 +78,12 @@ class Rig:
 
     def reload(self, *routes):
         old = self.daemon.config
-        self._write(routes)
-        self.daemon.reload(self._config)
+        self.request_reload(*routes)
         self.run_until(lambda: self.daemon.config is not old)
+
+    def request_reload(self, *tables):
+        self._write(tables)
+        self.daemon.reload(self._config)
 
     def _write(self, routes):
         self._config.write_text(f'vehicle="van"\nstate_dir="state"\n{BUSES}{"".join(routes)}')
