@@ -84,6 +84,8 @@ class Switchboard:
         buses, drops = pipeline.vehicle.config.bus, pipeline.counts.drops
         same = {i for i, link in self._links.items() if i < len(buses) and link.serves(buses[i])}
         self._disconnect(keep=same)
+        if self.pipeline.gateway:
+            self.pipeline.gateway.drop_waiting()
         now = time.monotonic()
         waiting, _ = self.pipeline.queue.take(now, len(self.pipeline.queue))
         for index in same:

@@ -155,6 +155,14 @@ def test_a_config_that_is_refused_for_a_busy_port_routes_nothing(
         assert not len(rig.c.arrived())
 
 
+def test_what_still_waits_at_a_reload_is_counted(tmp_path):
+    with live_routes(tmp_path, A_TO_B) as rig:
+        rig.a.send(numbered(2000))
+        rig.run_until(lambda: rig.counts.frames["a"] == 2000)
+        rig.reload(A_TO_B)
+        assert 0 < rig.counts.drops["output_deadline"] == 2000 - len(rig.b.arrived())
+
+
 def test_a_capture_has_what_was_routed(tmp_path):
     with live_routes(tmp_path, A_TO_B, capture=tmp_path / "all.pcapng") as rig:
         rig.a.send(frame(1, b"captured"))

@@ -155,6 +155,13 @@ class Gateway:
             remove_sent(self._buses, bus, self._desk, count)
             self._count_drops()
 
+    def drop_waiting(self) -> None:
+        """Count all that waits as past its deadline, for a gateway that will send no more."""
+        for bus, count in enumerate(self._counts):
+            if count:
+                self._tidy(bus, np.inf)
+        self._waiting = 0
+
     def forwarded(self) -> dict[str, int]:
         """How many messages each route has queued."""
         counts = dict.fromkeys(self._names.values(), 0)
