@@ -3,7 +3,7 @@
 One timer drives everything: it polls the busy buses, closes windows, and retries what waits to be
 sent. In between, only a quiet bus or an urgent frame wakes the loop.
 
-The loop holds the junction's lock whenever it works here, except while it diagnoses.
+The loop holds the junction's lock in all its work here, except while it diagnoses or opens a bus.
 """
 
 import asyncio

@@ -11,6 +11,7 @@ import pytest
 from tests.support.live_routes import BUSES, live_routes
 from tests.support.routing import Bench, contents, route
 from tests.support.traffic import in_order, new_pipeline, send
+from vgatewayd.buses import link
 from vgatewayd.buses.batch_socket import INBOX_FRAMES
 from vgatewayd.frames import ERROR, FD, REMOTE, frame, join
 from vgatewayd.outputs.crew import Crew
@@ -161,6 +162,21 @@ def test_what_still_waits_at_a_reload_is_counted(tmp_path):
         rig.run_until(lambda: rig.counts.frames["a"] == 2000)
         rig.reload(A_TO_B)
         assert 0 < rig.counts.drops["output_deadline"] == 2000 - len(rig.b.arrived())
+
+
+def test_frames_cross_while_another_bus_is_slow_to_open(tmp_path, monkeypatch):
+    open_port, crossed = link.open_port, []
+
+    def open_slowly(*arguments):
+        rig.a.send(frame(1, b"crosses"))
+        crossed.extend(contents(rig.b.expect(1)))
+        return open_port(*arguments)
+
+    with live_routes(tmp_path, A_TO_B) as rig:
+        monkeypatch.setattr(link, "open_port", open_slowly)
+        rig.c.socket.close()
+        rig.plug_in("c")
+        assert crossed == [(1, 0, b"crosses")]
 
 
 def test_a_capture_has_what_was_routed(tmp_path):

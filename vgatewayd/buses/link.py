@@ -114,7 +114,8 @@ class Link:
 
     def _open(self) -> None:
         try:
-            self._port = open_port(self._bus, self._index, self._drops)
+            with self._receiver.junction.released():  # An adapter may take seconds to answer.
+                self._port = open_port(self._bus, self._index, self._drops)
         except OSError as error:
             self._lose(error)
         else:
