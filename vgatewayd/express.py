@@ -4,6 +4,7 @@ The thread reads into the port's inbox, routes, and sends. All else is left to t
 empties the inbox, retries what a bus did not take, counts drops and reopens lost buses.
 """
 
+import errno
 import os
 import select
 import threading
@@ -30,7 +31,7 @@ from vgatewayd.gateway.gateway import Gateway
 from vgatewayd.gateway.output_queue import remove_sent, tidy
 from vgatewayd.gateway.translate import route_frames
 from vgatewayd.kernel import helper_kernel, lean_kernel
-from vgatewayd.protocols.record import Record, integers
+from vgatewayd.protocols.record import Cause, Record, integers
 
 # With a doorbell, a busy bus is read this often, so that a routed frame has few others before it.
 PAUSE_MS = 2
@@ -148,8 +149,15 @@ def _send(
             queue = buses[bus].queue
             if now > queue.tidy_at:
                 tidy(buses, bus, desks, 0, 1, now)
-            due = queue.heap[: queue.used].view(FRAME)
-            sent = send_frames(junction.descriptors[bus], due, outgoing)
-            remove_sent(buses, bus, desks, max(sent, 0))
+            due, done = queue.heap[: queue.used].view(FRAME), 0
+            while done < len(due):
+                sent = send_frames(junction.descriptors[bus], due[done:], outgoing)
+                if sent == -errno.EINVAL:  # such as CAN FD on a classic bus
+                    desks[0].drops[Cause.REFUSED_FRAME.value] += 1
+                    sent = 1
+                if sent <= 0:
+                    break
+                done += sent
+            remove_sent(buses, bus, desks, done)
             all_sent &= queue.count == 0
     return all_sent

@@ -1,8 +1,10 @@
 import asyncio
+import errno
 import select
 import socket
 import threading
 from collections import Counter
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +13,10 @@ import pytest
 from tests.support.live_routes import BUSES, live_routes
 from tests.support.routing import Bench, contents, route
 from tests.support.traffic import in_order, new_pipeline, send
+from vgatewayd import express
 from vgatewayd.buses import link
 from vgatewayd.buses.batch_socket import INBOX_FRAMES
+from vgatewayd.buses.junction import Junction
 from vgatewayd.frames import ERROR, FD, REMOTE, frame, join
 from vgatewayd.outputs.crew import Crew
 
@@ -177,6 +181,27 @@ def test_frames_cross_while_another_bus_is_slow_to_open(tmp_path, monkeypatch):
         rig.c.socket.close()
         rig.plug_in("c")
         assert crossed == [(1, 0, b"crosses")]
+
+
+def test_frames_that_a_bus_refuses_hold_up_no_others(monkeypatch):
+    """Only a classic CAN interface refuses frames, so the kernel's source runs with a stand-in."""
+    sent = []
+
+    def send_on_classic_bus(_descriptor, frames, _outgoing):
+        taken = list(takewhile(lambda row: not row[1] & FD, contents(frames)))
+        sent.extend(taken)
+        return len(taken) or -errno.EINVAL
+
+    monkeypatch.setattr(express, "send_frames", send_on_classic_bus)
+    gateway = Bench(A_TO_B, buses=BUSES)
+    gateway.route(join([frame(1, bytes(size)) for size in (12, 1, 12, 12, 2, 12)]), 0.0)
+    junction, buses, desks = (
+        table.view(np.recarray) for table in (Junction().table, *gateway.tables[2:])
+    )
+    assert express._send(1 << 1, junction[0], None, buses, desks, 0.0)
+    gateway.catch_up()
+    assert sent == [(1, 0, bytes(1)), (1, 0, bytes(2))]
+    assert (gateway.waiting, gateway.drops) == ((), {"refused_frame": 4})
 
 
 def test_a_capture_has_what_was_routed(tmp_path):

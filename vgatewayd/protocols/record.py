@@ -71,6 +71,7 @@ class Cause(IntEnum):
     IEEE1722_OWN_ECHO = 28
     IEEE1722_LATE = 29
     IEEE1722_LOST = 30
+    REFUSED_FRAME = 31
 
 
 class FrameError(ValueError):
