@@ -82,5 +82,5 @@ class Bench(Gateway):
 
     def hear(self, bus, *units, now=0.0):
         """Receive FlexRay or MOST objects, and return what diagnosis gets."""
-        heard = [self.receive(bus, datagram, "peer", now) for datagram in self.peer.encode(units)]
+        heard = (self.receive(bus, datagram, "peer", now) for datagram in self.peer.encode(units))
         return [row for frames in heard for row in contents(frames)]
