@@ -11,16 +11,12 @@ from enum import StrEnum
 import numpy as np
 
 from vgatewayd.diagnosis import symptoms as symptom
-from vgatewayd.diagnosis.parts import words_of
 from vgatewayd.diagnosis.view import View
-from vgatewayd.diagnosis.virtual import BY_PARTNERS
-from vgatewayd.signals.signal import Quantity, Signal
+from vgatewayd.diagnosis.virtual import BY_OUTSIDERS, BY_PARTNERS
+from vgatewayd.signals.signal import Quantity
 
-_PLACES = {"front", "rear", "left", "right", "fl", "fr", "rl", "rr", "lf", "rf", "lr", "l", "r"}
-_TIGHT = 0.12  # of a signal's spread: a virtual sensor that errs less can contradict it
-_AKIN = 0.9  # the correlation of two readings of one thing, such as two places in an engine
+_PROVEN_STILL_S = 15.0
 _FROZEN_ODDS = 4.0  # No fault in another signal makes this one stand still.
-_SOFT_TYRE = 0.05  # the most that a puncture changes a wheel's speed
 
 
 class Manner(StrEnum):
@@ -38,11 +34,27 @@ def culprit(view: View, i: int) -> int | None:
         [i, *able],
         key=lambda j: view.odds[j] + _FROZEN_ODDS * (manner_of(view, j) is Manner.FROZEN),
     )
-    speeds = [
-        j for j in (found, *company(view, found)) if view.signals[j].quantity is Quantity.ROAD_SPEED
-    ]
-    # Road speeds that agree are right, whatever the engine says: the fault is elsewhere.
-    return None if found in speeds and len(speeds) > 2 else found
+    return None if is_vouched_for(view, found) or not _shows(view, found) else found
+
+
+def is_vouched_for(view: View, i: int, opinion: int = BY_PARTNERS) -> bool:
+    """Road speeds that agree are right, whatever the engine says: the fault is elsewhere."""
+    if view.signals[i].quantity is not Quantity.ROAD_SPEED:
+        return False
+    twins = [j for j in view.kin(i) if view.signals[j].quantity is Quantity.ROAD_SPEED]
+    apart = np.abs(view.levels[twins] - view.levels[i])[view.judged[twins]]
+    return bool((apart < abs(view.gap(i, opinion)) / 4).sum() >= 2)
+
+
+def _shows(view: View, i: int) -> bool:
+    """Whether a mechanic would see anything: a wrong reading, or a right one that misbehaves."""
+    low, high = view.expected(i)
+    step = view.learned.profile.quantum[i] * view.learned.profile.spread[i]
+    if not low - step / 2 <= view.value(i) <= high + step / 2:
+        return True
+    manner = manner_of(view, i)
+    may_stand_still = _is_at_rest(view, i) or view.learned.unseen.is_novice
+    return manner is Manner.ERRATIC or (manner is Manner.FROZEN and not may_stand_still)
 
 
 def manner_of(view: View, i: int) -> Manner:
@@ -64,12 +76,17 @@ def is_impossible(view: View, i: int, manner: Manner, suspected_s: float) -> boo
         is_halfway = quantity is Quantity.PRESSURE and view.value(i) > view.expected(i)[0] / 2
         return quantity is Quantity.TEMPERATURE or (has_held and is_halfway)
     if manner is Manner.FROZEN:
-        # A real change can end in a standstill: a dead pump at rest, or a fan at its utmost.
-        rest = max(view.in_unit(i, profile.low[i] + 3 * profile.quantum[i]), 0)
-        can_rest = quantity not in (Quantity.TEMPERATURE, Quantity.ROAD_SPEED)
-        is_at_rest = can_rest and min(0, view.in_unit(i, profile.low[i])) <= view.value(i) <= rest
-        return not is_at_rest and view.track.state[i, symptom.STILL_S] >= suspected_s
+        still_s = view.track.state[i, symptom.STILL_S]
+        return not _is_at_rest(view, i) and still_s >= max(suspected_s, _PROVEN_STILL_S)
     return manner is Manner.ERRATIC
+
+
+def _is_at_rest(view: View, i: int) -> bool:
+    """A real change can end in a standstill, as a dead pump's does."""
+    profile = view.learned.profile
+    rest = max(view.in_unit(i, profile.low[i] + 3 * profile.quantum[i]), 0)
+    can_rest = view.signals[i].quantity not in (Quantity.TEMPERATURE, Quantity.ROAD_SPEED)
+    return can_rest and min(0, view.in_unit(i, profile.low[i])) <= view.value(i) <= rest
 
 
 def company(view: View, i: int) -> list[int]:
@@ -88,11 +105,15 @@ def company(view: View, i: int) -> list[int]:
     alike = np.zeros(len(part_of), bool)
     alike[list(view.kin(i, 0.5))] = True
     found = np.flatnonzero(related & (wrong > np.where(alike, 1.5, 2.5)))
-    return found[np.argsort(-wrong[found], kind="stable")].tolist()
+    worst_first = found[np.argsort(-wrong[found], kind="stable")].tolist()
+    return [j for j in worst_first if not is_vouched_for(view, j, BY_OUTSIDERS)]
 
 
 def source(view: View, signals: list[int]) -> int:
-    """The part that a shared fault comes from: the one with most of its signals and their twins."""
+    """The part that a fault comes from: the one with most of its signals and their twins."""
+    for i in signals:
+        if (shaft := outrun_shaft(view, i)) is not None:
+            return int(view.learned.part_of[shaft])
     twins = {
         j
         for i in signals
@@ -104,36 +125,8 @@ def source(view: View, signals: list[int]) -> int:
     return max(parts, key=votes.__getitem__)
 
 
-def witnesses(view: View, i: int) -> list[int]:
-    """Healthy signals that would have followed, had the change been real."""
-    signal, is_high = view.signals[i], view.symptoms[i, symptom.ERROR_8] > 0
-    kin = [j for j in view.kin(i, 0.5) if view.judged[j] and not view.track.masked[j]]
-    twins = [j for j in view.kin(i) if j in kin]
-    if signal.quantity is Quantity.ROAD_SPEED:
-        middle = np.mean(view.expected(i))
-        return twins if abs(view.value(i) - middle) > _SOFT_TYRE * abs(middle) else []
-    if _may_fail_alone(signal, is_high):
-        part_of, is_shared = view.learned.part_of, signal.quantity is Quantity.VOLTAGE
-        near = [
-            j for j in view.kin(i, _AKIN) if j in kin and (is_shared or part_of[j] == part_of[i])
-        ]
-        return [j for j in near if _measures_the_same(signal, view.signals[j])]
-    alike = [j for j in twins if view.signals[j].quantity is signal.quantity]
-    return alike or (twins or kin if view.learned.sensors.error[i, BY_PARTNERS] < _TIGHT else [])
-
-
-def _may_fail_alone(signal: Signal, is_high: bool) -> bool:
-    """A leak, friction, or a broken wire can show in one signal and no other."""
-    if signal.quantity is Quantity.TEMPERATURE:
-        return is_high
-    return (
-        signal.quantity in (Quantity.PRESSURE, Quantity.CURRENT, Quantity.VOLTAGE) and not is_high
-    )
-
-
-def _measures_the_same(one: Signal, other: Signal) -> bool:
-    """Not so two tyres' pressures, however alike they are while both tyres are sound."""
-    words, others = set(words_of(one.name)), set(words_of(other.name))
-    differing = {word.lower() for word in words ^ others}
-    is_elsewhere = any(word in _PLACES or word.isdigit() for word in differing)
-    return one.quantity is other.quantity and not is_elsewhere
+def outrun_shaft(view: View, i: int) -> int | None:
+    """An engine that is faster than the shaft it drives is sound: the coupling slips."""
+    if view.signals[i].quantity is not Quantity.ENGINE_SPEED or view.gap(i) <= 0:
+        return None
+    return next((j for j in view.kin(i) if view.signals[j].quantity is Quantity.ROTATION), None)

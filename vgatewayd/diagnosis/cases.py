@@ -11,12 +11,12 @@ from vgatewayd.diagnosis import blame, notes
 from vgatewayd.diagnosis import symptoms as symptom
 from vgatewayd.diagnosis.blame import Manner
 from vgatewayd.diagnosis.learned import Learned
-from vgatewayd.diagnosis.view import View
+from vgatewayd.diagnosis.view import CALM, View
 from vgatewayd.diagnosis.virtual import BY_OUTSIDERS, BY_PARTNERS, influences
+from vgatewayd.diagnosis.witnesses import witnesses_against
 from vgatewayd.frames import Array
 
 PENDING = -2.0  # Evidence this near the threshold keeps a fault open.
-_CALM = -2.0  # log odds; the onset is the last time that they were lower
 HEAL_S = 120.0
 DANGER_S = 60.0  # of several signals far off together
 ECHO_S = 90.0  # for which a wrong reading lingers in the symptoms of the signals that rely on it
@@ -58,23 +58,23 @@ class Cases:
         self._part_of, self._part_names = learned.part_of, part_names
         count = np.count_nonzero(learned.part_of >= 0)
         self.relies = influences(learned.sensors)[:count, :count] > _RELIES  # [signal, on]
-        self._calm_at = np.full(count, np.nan)
+        self._calm_at = np.full(count, np.nan)  # and so a fault's onset
         self._echo_until = np.full(count, -np.inf)
 
-    def review(self, view: View, failed: Array) -> None:
-        """`failed` are the sensors that the rebound check has just blamed."""
-        is_calm = (view.odds < _CALM) | np.isnan(self._calm_at)
+    def review(self, view: View, failed: Array, excused: Array) -> None:
+        """The rebound check has just blamed the `failed`, and the `excused` open no case."""
+        is_calm = (view.odds < CALM) | np.isnan(self._calm_at)
         self._calm_at[is_calm] = view.time
         for i in np.flatnonzero(failed).tolist():
             self._echo(i, view.time)
         if not self.open and view.excess.max() < 0:
             return
-        masked = view.track.masked
-        alarmed = np.flatnonzero((view.excess >= 0) & view.judged & ~masked[: len(view.excess)])
+        masked = view.masked
+        alarmed = np.flatnonzero((view.excess >= 0) & view.judged & ~masked & ~excused)
         for i in alarmed[np.argsort(-view.excess[alarmed], kind="stable")].tolist():
             if not masked[i] and view.time >= self._echo_until[i] and not self._join(view, i):
                 culprit = blame.culprit(view, i)
-                if culprit is not None:
+                if culprit is not None and not excused[culprit]:
                     self._open(view, culprit)
                     self._echo_until[i] = view.time + ECHO_S
         for case in list(self.open):
@@ -94,7 +94,7 @@ class Cases:
             if case.cause is Cause.PART and (is_near or view.kin(i).keys() & set(case.signals)):
                 self._add(view, case, [i])
                 return True
-            is_likeliest = view.odds[i] > 0 and self._part_of[i] == case.part
+            is_likeliest = view.odds[i] > 0 and blame.source(view, [i]) == case.part
             if case.cause is Cause.UNDECIDED and is_likeliest and view.judged[case.signals[0]]:
                 self._blame_part(view, case, [i])
                 return True
@@ -109,7 +109,7 @@ class Cases:
             "expected": [low, high],
             "unit": view.signals[i].unit,
         }
-        case = Case([], int(self._part_of[i]), view.time, evidence)
+        case = Case([], blame.source(view, [i]), view.time, evidence)
         note = notes.undecided_note(self._part_names[case.part])
         case.reason = f"{notes.finding(view, i, manner)} {note}"
         self.open.append(case)
@@ -133,6 +133,8 @@ class Cases:
 
     def _decide(self, view: View, case: Case) -> None:
         i, time = case.signals[0], view.time
+        if blame.is_vouched_for(view, i):
+            return
         others = self._company(view, case)
         if case.cause is Cause.PART:
             if others and time - case.opened <= _WITNESS_S:
@@ -152,7 +154,7 @@ class Cases:
             self._blame_part(view, case, others)
         elif case.cause is Cause.UNDECIDED:
             is_wrong = view.excess[i] > PENDING and not others
-            witnesses = blame.witnesses(view, i) if is_wrong else []
+            witnesses = witnesses_against(view, i) if is_wrong else []
             if case.has_lasted("contradicted", bool(witnesses), time, _WITNESS_S):
                 self._blame_sensor(view, case, manner, witnesses)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vgatewayd.diagnosis.features import IS_SIZE
 from vgatewayd.diagnosis.forest import fault_log_odds
 from vgatewayd.diagnosis.learned import BOTH, FORESTS, RECURRENT, Classifiers
 from vgatewayd.diagnosis.recurrent import fresh_state, recurrent_scores
@@ -54,6 +55,7 @@ class Weigher:
     def __init__(self, classifiers: Classifiers, part_of: Array) -> None:
         self._classifiers, self._bounds = classifiers, part_bounds(part_of).tolist()
         count = self._bounds[-1]
+        self._shrinkage = np.where(IS_SIZE, 1 / classifiers.caution[:, None], np.float32(1))
         self._states = [fresh_state(network, count) for network in classifiers.recurrents]
         self._evidence = np.full((3, count), NO_EVIDENCE, np.float32)
         self.likeliest = self._evidence[BOTH].copy()  # the last odds of being the culprit
@@ -62,7 +64,8 @@ class Weigher:
         """Evidence [tick, BOTH | FORESTS | RECURRENT, signal] for rows [tick, signal, feature]."""
         ticks, count, width = rows.shape
         odds = np.zeros((ticks, 3, count), np.float32)
-        forests, recurrents, handicaps, quirks = self._classifiers
+        forests, recurrents, handicaps, quirks, _ = self._classifiers
+        rows = rows * self._shrinkage
         for forest, first, end in zip(forests, self._bounds, self._bounds[1:], strict=False):
             own = np.ascontiguousarray(rows[:, first:end]).reshape(-1, width)
             odds[:, FORESTS, first:end] = fault_log_odds(forest, own).reshape(ticks, end - first)

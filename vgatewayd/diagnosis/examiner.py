@@ -7,18 +7,16 @@ import numpy as np
 from vgatewayd.diagnosis import notes
 from vgatewayd.diagnosis.cases import Case, Cases, Cause
 from vgatewayd.diagnosis.evidence import Weigher, part_bounds, part_scores
+from vgatewayd.diagnosis.familiarity import Familiarity
 from vgatewayd.diagnosis.features import features
 from vgatewayd.diagnosis.findings import SAFE, STARTING, Finding, Findings
 from vgatewayd.diagnosis.learned import BOTH, Learned
-from vgatewayd.diagnosis.memory import LEVEL
 from vgatewayd.diagnosis.symptoms import DOUBTED, RUNNING
 from vgatewayd.diagnosis.tracker import Track, follow
 from vgatewayd.diagnosis.view import View
 from vgatewayd.frames import Array
 from vgatewayd.signals.signal import Signal
 
-_FAR = 0.2  # of the learned range, beyond either of its ends
-_UNFAMILIAR_TICKS = 10
 _NO_READING = Finding("unknown", "None of its signals has a reading.", routine=True)
 
 
@@ -35,14 +33,12 @@ class HealthExaminer:
         self._track = Track.fresh(len(signals))
         self._faulty = np.zeros(count, bool)
         self._tick, self._everyone = np.zeros(count, np.int64), np.arange(count)
-        low, high = learned.profile.low[:count], learned.profile.high[:count]
-        self._familiar = low - _FAR * (high - low), high + _FAR * (high - low)
         self.restart()
 
     def restart(self) -> None:
         self._track = Track.fresh(len(self._signals))._replace(masked=self._track.masked)
         self._weigher = Weigher(self._learned.classifiers, self._learned.part_of)
-        self._strange_ticks = np.zeros(self._count, int)
+        self._familiarity = Familiarity(self._learned)
         self._has_started = False
 
     def follow(self, readings: Array) -> tuple[Array, Array]:
@@ -60,7 +56,7 @@ class HealthExaminer:
         excess = evidence[deciding] - learned.thresholds[deciding]
         view = View(learned, self._signals, self._track, time, excess, self._weigher.likeliest)
         faulty = faulty[: self._count]
-        self._cases.review(view, faulty & ~self._faulty)
+        self._cases.review(view, faulty & ~self._faulty, self._familiarity.excused(view))
         self._faulty = faulty
 
         worst = np.maximum.reduceat(evidence, self._bounds[:-1], axis=1)
@@ -79,7 +75,9 @@ class HealthExaminer:
         """Each part's state, as far as no fault is open on it."""
         part_of = self._learned.part_of
         parts = [SAFE] * (len(self._bounds) - 1)
-        for i in self._strange(view):
+        for i in self._familiarity.withheld(view):
+            parts[part_of[i]] = Finding("unknown", notes.unseen_note(view, i))
+        for i in self._familiarity.strange(view):
             doubted = self._cases.relies[:, i] & (self._track.state[: self._count, DOUBTED] > 0.5)
             finding = Finding("unknown", notes.unfamiliar_note(view, i))
             for part in (part_of[i], *part_of[: self._count][doubted]):
@@ -97,17 +95,6 @@ class HealthExaminer:
         heard = np.logical_or.reduceat(view.judged | self._faulty, self._bounds[:-1])
         unheard = _NO_READING if self._has_started else STARTING
         return [part if is_heard else unheard for part, is_heard in zip(parts, heard, strict=True)]
-
-    def _strange(self, view: View) -> list[int]:
-        """The signals that are lastingly far from all that was learned, and not under alarm."""
-        level = self._track.memory[len(self._signals) :, LEVEL][: self._count]
-        low, high = self._familiar
-        is_far = ((level < low) | (level > high)) & view.judged & ~self._track.masked[: self._count]
-        ticks = np.where(is_far, self._strange_ticks + 1, self._strange_ticks - 1)
-        # The count leaps to its top when it passes the middle, so that the state does not flicker.
-        ticks[is_far & (ticks >= _UNFAMILIAR_TICKS)] = 3 * _UNFAMILIAR_TICKS
-        self._strange_ticks = np.maximum(ticks, 0)
-        return np.flatnonzero(ticks >= _UNFAMILIAR_TICKS).tolist()
 
 
 def _finding(case: Case, state: str) -> Finding:

@@ -30,6 +30,10 @@ CLOSEST = DIRECTION + 1  # the closest neighbour's compared symptoms
 LEAD = CLOSEST + len(COMPARED)  # its own, less the worst neighbour's
 FIRST_TRAIT = LEAD + len(COMPARED)
 FEATURES = FIRST_TRAIT + TRAITS
+# The features that grow with a fault. The others describe it, or the moment.
+IS_SIZE = np.zeros(FEATURES, bool)
+IS_SIZE[: symptom.READING] = IS_SIZE[CLOSEST:FIRST_TRAIT] = True
+IS_SIZE[[symptom.LEAP_AGE, symptom.LEAP_KEPT]] = False
 
 
 class Norms(NamedTuple):

@@ -23,6 +23,20 @@ class Classifiers(NamedTuple):
     recurrents: tuple[Recurrent, ...]  # shared by all signals; their log odds are averaged
     handicaps: Array  # [BOTH | FORESTS | RECURRENT], taken off the allowance for lasting errors
     quirks: Array  # [judged signal], taken off the evidence of one that is often odd when healthy
+    caution: Array  # [judged signal], at least 1; its symptoms are divided by it
+
+
+class Unseen(NamedTuple):
+    """What a few drives may have failed to show, in standardised readings."""
+
+    usual: Array  # [low | high, judged signal]; outside these, they showed little or nothing
+    plausible: Array  # likewise, how far a healthy signal may go
+    is_slow: Array  # [judged signal], whether one drive shows little of it
+    inexperience: Array  # [1], from 0 with enough drives to 1 with hardly any
+
+    @property
+    def is_novice(self) -> bool:
+        return bool(self.inexperience[0] > 0.5)
 
 
 class Kin(NamedTuple):
@@ -41,6 +55,7 @@ class Learned(NamedTuple):
     thresholds: Array  # [3], of the evidence of BOTH, FORESTS and RECURRENT
     deciding: Array  # [1], which of those raises alarms
     vehicle: VehicleNetwork
+    unseen: Unseen
 
 
 class PaperLearned(NamedTuple):

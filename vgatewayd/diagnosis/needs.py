@@ -4,6 +4,7 @@ import math
 
 MIN_HOURS = 50 / 60  # with less, a model holds the rebound table alone
 GOOD_HOURS = 10.0  # with less, alarm thresholds stay wide
+GOOD_DRIVES = 20  # with fewer, a model allows for conditions that it has not seen
 
 
 def minutes_lacking(hours: float) -> int:

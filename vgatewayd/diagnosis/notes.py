@@ -60,6 +60,13 @@ def unfamiliar_note(view: View, i: int) -> str:
     )
 
 
+def unseen_note(view: View, i: int) -> str:
+    return (
+        f"Unfamiliar conditions: {finding(view, i, Manner.ASTRAY)} Too few drives were learned "
+        "to tell whether that is a fault. If it is not, learn again with drives like this one."
+    )
+
+
 def duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from vgatewayd.signals.meaning import words
 from vgatewayd.signals.signal import Signal
 
 Parts = dict[str, tuple[str, ...]]
@@ -29,12 +30,7 @@ _WORDS = {
     "position": r"gps|gnss|latitude|longitude",
     "climate": r"cabin|hvac|climate",
 }
-_PATTERNS = {part: re.compile(rf"\b(?:{words})") for part, words in _WORDS.items()}
-
-
-def words_of(name: str) -> list[str]:
-    """The words of a name in CamelCase or snake_case, as they are spelt."""
-    return re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name)
+_PATTERNS = {part: re.compile(rf"\b(?:{starts})") for part, starts in _WORDS.items()}
 
 
 def group_signals(signals: Iterable[Signal]) -> Parts:
@@ -42,15 +38,14 @@ def group_signals(signals: Iterable[Signal]) -> Parts:
     groups = defaultdict(list)
     for signal in signals:
         if signal.is_sensor and not signal.private:
-            groups[signal.part or _part_by_name(signal)].append(signal.name)
+            groups[signal.part or part_by_name(signal)].append(signal.name)
     return {part: tuple(sorted(names)) for part, names in sorted(groups.items())}
 
 
-def _part_by_name(signal: Signal) -> str:
+def part_by_name(signal: Signal) -> str:
     message, _, name = signal.name.rpartition(".")
     for text in name, message:
-        words = " ".join(words_of(text)).lower()
         for part, pattern in _PATTERNS.items():
-            if pattern.search(words):
+            if pattern.search(words(text)):
                 return part
     return message

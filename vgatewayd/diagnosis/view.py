@@ -14,6 +14,8 @@ from vgatewayd.diagnosis.virtual import BY_PARTNERS, CLEAR_SPREAD, EXPECTED
 from vgatewayd.frames import Array
 from vgatewayd.signals.signal import Signal
 
+CALM = -2.0  # log odds, under which a signal shows nothing
+
 
 @dataclass
 class View:
@@ -26,8 +28,19 @@ class View:
 
     @cached_property
     def symptoms(self) -> Array:
-        """[signal, symptom], in healthy scales: past ±1 is unusual."""
-        return self.learned.norms.relative(self.track.state[:, :SYMPTOMS])
+        """[judged signal, symptom], in healthy scales: past ±1 is unusual."""
+        caution = self.learned.classifiers.caution[:, None]
+        return self.learned.norms.relative(self.track.state[:, :SYMPTOMS])[: len(caution)] / caution
+
+    @cached_property
+    def levels(self) -> Array:
+        """[judged signal], its standardised reading."""
+        return self.track.memory[len(self.signals) :, LEVEL][: len(self.excess)]
+
+    @cached_property
+    def masked(self) -> Array:
+        """[judged signal], whether it is under alarm. It is the track's own memory."""
+        return self.track.masked[: len(self.excess)]
 
     @cached_property
     def judged(self) -> Array:
@@ -35,6 +48,10 @@ class View:
 
     def value(self, i: int) -> float:
         return self.in_unit(i, self.track.memory[len(self.signals) + i, LEVEL])
+
+    def gap(self, i: int, opinion: int = BY_PARTNERS) -> float:
+        """How far the reading is above what is expected, standardised."""
+        return float(self.levels[i] - self.track.opinions[i, opinion, EXPECTED])
 
     def running_s(self, i: int) -> float:
         return float(self.track.memory[len(self.signals) + i, ELAPSED])

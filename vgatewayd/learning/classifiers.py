@@ -36,11 +36,13 @@ def train_classifiers(
     weights *= shares * (labels != UNCLEAR)
     size = max(3000, round(effort * min(40_000, 300_000 / count)))
     boosting = Boosting(grown=max(6, round(effort**0.5 * 40)), kept=32, subset=size // 6)
-    sets, uncalibrated = [], (np.zeros(3, "f4"), np.zeros(np.count_nonzero(part_of >= 0), "f4"))
+    judged = np.count_nonzero(part_of >= 0)
+    sets, uncalibrated = [], (np.zeros(3, "f4"), np.zeros(judged, "f4"), np.ones(judged, "f4"))
     for fold in range(FOLDS):
         seen, forests = weights * (folds != fold)[:, None], []
+        totals = seen.sum(axis=1)
         for part in range(count):
-            picked = _pick(seen, parts == part, size, random)
+            picked = _pick(seen, totals, parts == part, size, random)
             faulty, seed = labels[picked] == FAULTY, int(random.integers(2**31))
             forests.append(train_forest(rows[picked], faulty, seed=seed, boosting=boosting))
             advance(0.5 / FOLDS / count)
@@ -52,17 +54,22 @@ def train_classifiers(
 
 
 def _pick(
-    weights: Array, is_own: Array, size: int, random: np.random.Generator
-) -> tuple[Array, ...]:
-    """Indexes [example], [tick] of rows for one forest."""
-    own = weights * is_own[:, None]
-    wanted = min(round(size * _OWN_SHARE), int(np.count_nonzero(own)))
-    picked = [
-        random.choice(table.size, number, p=table.ravel() / table.sum())
-        for table, number in ((own, wanted), (weights, size - wanted))
-        if number
-    ]
-    return np.unravel_index(np.concatenate(picked), weights.shape)
+    weights: Array, totals: Array, is_own: Array, size: int, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """Indexes [example], [tick] of rows for one forest. `totals` are each example's weights.
+
+    An example is drawn before its tick, so that the work does not grow with parts times rows.
+    """
+    wanted = min(round(size * _OWN_SHARE), int(np.count_nonzero(weights[is_own])))
+    examples = np.concatenate(
+        [
+            random.choice(len(shares), number, p=shares / shares.sum())
+            for shares, number in ((totals * is_own, wanted), (totals, size - wanted))
+            if number
+        ]
+    )
+    passed = weights[examples].cumsum(axis=1)
+    return examples, (passed <= random.random((size, 1)) * passed[:, -1:]).sum(axis=1)
 
 
 def _train_recurrent(

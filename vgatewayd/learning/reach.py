@@ -34,7 +34,10 @@ def smallest_offsets(
 
 def _is_found(example: Example, classifiers: Classifiers, learned: Learned) -> bool:
     forest = classifiers.forests[learned.part_of[example.signal]]
-    alone = classifiers._replace(forests=(forest,), quirks=classifiers.quirks[[example.signal]])
+    own = [example.signal]
+    alone = classifiers._replace(
+        forests=(forest,), quirks=classifiers.quirks[own], caution=classifiers.caution[own]
+    )
     weigher = Weigher(alone, np.zeros(1, int))
     rows, is_clear = example.rows[:, None].astype(np.float32), example.labels[:, None] != UNCLEAR
     return weigher.weigh(rows, is_clear)[:, BOTH].max() >= learned.thresholds[BOTH]

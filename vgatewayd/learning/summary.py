@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from vgatewayd.diagnosis.memory import PARTNERS
-from vgatewayd.diagnosis.needs import GOOD_HOURS, minutes_lacking
+from vgatewayd.diagnosis.needs import GOOD_DRIVES, GOOD_HOURS, minutes_lacking
 from vgatewayd.diagnosis.notes import duration
 from vgatewayd.diagnosis.virtual import BY_PARTNERS
 from vgatewayd.learning.learn import Lesson
@@ -43,13 +43,18 @@ def summarise(lesson: Lesson) -> Iterator[RenderableType]:
     if unjudged:
         why = "they hardly moved, or only count up" if lesson.training else "no fault is labelled"
         yield f"Only the rebound check watches these, for {why}: {_listed(unjudged)}."
-    if lesson.training and model.hours < GOOD_HOURS - 0.5:
-        yield f"Thresholds stay wide with less than {GOOD_HOURS:.0f} h, from different days."
+    drives = lesson.training.drives if lesson.training else math.inf
+    if lesson.training and (drives < GOOD_DRIVES or model.hours < GOOD_HOURS - 0.5):
+        yield (
+            f"That counts as {drives} {'drive' if drives == 1 else 'drives'}. Until it has "
+            f"{GOOD_DRIVES} and {GOOD_HOURS:.0f} h, the model misses small faults, and calls a "
+            "part unknown in conditions that it has not seen."
+        )
 
 
 def _reach(lesson: Lesson) -> Iterator[RenderableType]:
     assert lesson.training
-    model, (learned, offsets, _) = lesson.model, lesson.training
+    model, (learned, offsets, *_) = lesson.model, lesson.training
     table = Table("Part", "Signal", "Smallest fault", "Checked against", box=SIMPLE_HEAD)
     unchecked = []
     for i, offset in enumerate(offsets):

@@ -24,6 +24,7 @@ from vgatewayd.learning.calibration import (
 )
 from vgatewayd.learning.classifiers import train_classifiers, unite
 from vgatewayd.learning.examples import Example
+from vgatewayd.learning.experience import caution_for, count_drives, find_unseen
 from vgatewayd.learning.faults import Spoiler
 from vgatewayd.learning.gears import find_gears
 from vgatewayd.learning.norms import measure_norms, run_stretch
@@ -51,6 +52,7 @@ class Training(NamedTuple):
     learned: Learned
     smallest_offsets: Array  # [judged signal], in its unit; infinite if none was found
     unhealthy: list[Peak]  # the alarms that the training drives would have raised
+    drives: int
 
 
 def train(
@@ -97,7 +99,9 @@ def train(
     examples += example.real_examples(real_faults, sensors, profile, norms, part_of)
 
     sets = train_classifiers(examples, part_of, effort, random, stages("Forests and networks"))
-    advance = stages("Calibration")
+    advance, drives = stages("Calibration"), count_drives(healthy)
+    unseen = find_unseen(stretches, signals, profile, drives)
+    sets = [classifiers._replace(caution=caution_for(unseen)) for classifiers in sets]
     peaks: list[list[Peak]] = [[], [], []]
     forests = []
     for run in runs:
@@ -108,6 +112,7 @@ def train(
         advance(1 / len(runs))
     wanted = np.array([threshold_for(found, hours_of(stretches)) for found in peaks])
     thresholds, handicaps = within_reach(wanted)
+    handicaps *= 1 - unseen.inexperience  # The folds' surprises are those that `unseen` excuses.
     quirks = quirks_of(peaks[BOTH], wanted[BOTH], len(sets[0].quirks))
     sets = [classifiers._replace(handicaps=handicaps, quirks=quirks) for classifiers in sets]
     results = part_scores(np.concatenate(forests, dtype=np.float32), thresholds[FORESTS])
@@ -122,9 +127,10 @@ def train(
         thresholds,
         np.array([BOTH]),
         _train_vehicle(results, random),
+        unseen,
     )
     unhealthy = sorted(peak for peak in peaks[BOTH] if peak.evidence >= wanted[BOTH])
-    return Training(learned, smallest_offsets(examples, sets, learned), unhealthy[::-1])
+    return Training(learned, smallest_offsets(examples, sets, learned), unhealthy[::-1], drives)
 
 
 def _draw_onsets(

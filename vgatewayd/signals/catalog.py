@@ -125,7 +125,7 @@ class Catalog:
             message=entry.name,
             node=sender if entry.address is None else f"{entry.address:02X}",
             unit=spec.unit or "",
-            quantity=meaning.quantity_of(spec),
+            quantity=meaning.quantity_of(spec, entry.message.name),
             scale=spec.scale,
             offset=spec.offset,
             lowest=min(rails),

@@ -43,7 +43,7 @@ _FEWEST_SENSOR_BITS = 5
 @cache
 def words(name: str) -> str:
     """`EngClnt_Te2` as `eng clnt te 2`."""
-    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)).lower()
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name)).lower()
 
 
 @cache
@@ -51,13 +51,14 @@ def plain_unit(unit: str) -> str:
     return re.sub(r"^unit|[\s_.]", "", unit.lower())
 
 
-def quantity_of(spec: Spec) -> Quantity:
+def quantity_of(spec: Spec, message_name: str = "") -> Quantity:
     """A value that is asked for, or a limit, may do what a measured one cannot: it is OTHER."""
     name, unit = words(spec.name), plain_unit(spec.unit or "")
     if _WANTED.search(name):
         return Quantity.OTHER
     quantity = next((q for q, units in _UNITS.items() if re.fullmatch(units, unit)), Quantity.OTHER)
-    if quantity is Quantity.ROTATION and re.search(r"\b(eng|engine|rpm|drehzahl)\b", name):
+    shaft = words(message_name) if name in ("speed", "spd") else name
+    if quantity is Quantity.ROTATION and re.search(r"\b(eng|engine|rpm|drehzahl)\b", shaft):
         return Quantity.ENGINE_SPEED
     return quantity
 

@@ -1,0 +1,61 @@
+"""Sensor or part, for the simulated vehicle's hardest faults and the demo's model."""
+
+import numpy as np
+import pytest
+
+from tests.support import toy_vehicle as toy
+from vgatewayd import DATA
+from vgatewayd.diagnosis.model import load_model
+from vgatewayd.drives import log_config
+from vgatewayd.replay import Replay
+from vgatewayd.simulation import chassis
+from vgatewayd.simulation.drive import DBC, simulate_drive
+from vgatewayd.simulation.faults import Damage, Failure, PartFault, SensorFault
+from vgatewayd.simulation.traffic import write_log
+from vgatewayd.vehicle import load_vehicle
+
+SEEDS = range(3)
+
+
+@pytest.fixture(scope="module")
+def blamed(tmp_path_factory):
+    """The names in all alarms, the first one first."""
+    log, vehicle = (
+        tmp_path_factory.mktemp("drives") / "a.log",
+        load_vehicle(log_config([DBC], None)),
+    )
+    model = load_model(DATA / "demo.model")
+
+    def names(seed, fault, lead_in_s=600):
+        write_log(simulate_drive(seed, 300, [fault], lead_in_s=lead_in_s).batches(), log)
+        messages = [each for step in Replay(log, vehicle, model).steps() for each in step.messages]
+        return list(dict.fromkeys(alarm["name"] for alarm in toy.alarms(messages)))
+
+    return names
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_an_engine_that_outruns_its_gearbox_is_the_transmission(blamed, seed):
+    assert blamed(seed, PartFault(60, Damage.SLIPPING_CLUTCH)) == ["transmission"]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_hot_spot_is_not_written_off_as_a_sensor(blamed, seed):
+    assert blamed(seed, PartFault(60, Damage.OVERHEATING), lead_in_s=0) == ["engine"]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_an_empty_tyre_that_rolls_as_the_others_is_its_sensor(blamed, seed):
+    fault = SensorFault(60, "TyrePressure.RearLeft", Failure.UNPLUGGED)
+    assert blamed(seed, fault) == ["tyres", "TyrePressure.RearLeft"]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_burst_tyre_is_not(blamed, seed, monkeypatch):
+    tyres = chassis.tyres
+
+    def bursting(random, trip, motion, curvature, leak, discs):
+        return tyres(random, trip, motion, curvature, np.where(leak > 0, 1.2, 0), discs)
+
+    monkeypatch.setattr(chassis, "tyres", bursting)
+    assert blamed(seed, PartFault(60, Damage.PUNCTURE)) == ["tyres"]

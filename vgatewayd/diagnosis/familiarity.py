@@ -1,0 +1,79 @@
+"""Which signals are in conditions that the model did not learn."""
+
+import numpy as np
+
+from vgatewayd.diagnosis import blame
+from vgatewayd.diagnosis.blame import Manner
+from vgatewayd.diagnosis.learned import Learned
+from vgatewayd.diagnosis.memory import ELAPSED
+from vgatewayd.diagnosis.symptoms import DOUBTED
+from vgatewayd.diagnosis.view import CALM, View
+from vgatewayd.frames import Array
+
+_FAR = 0.2  # of the learned range, beyond either of its ends
+_UNFAMILIAR_TICKS = 10
+_SOUND = 2.0  # log odds, under which nothing was wrong yet
+_TRIAL_S = 30.0  # at the start of a drive
+_LINGERS_S = 30.0  # after its symptoms have calmed
+
+
+class Familiarity:
+    """Follows one drive."""
+
+    def __init__(self, learned: Learned) -> None:
+        count = len(learned.classifiers.caution)
+        low, high = learned.profile.low[:count], learned.profile.high[:count]
+        self._familiar = low - _FAR * (high - low), high + _FAR * (high - low)
+        self._strange_ticks = np.zeros(count, int)
+        self._excused_until = np.full(count, -np.inf)
+        self._was_new = np.zeros((2, count), bool)  # its reading; its partners'
+        self._was_sound, self._is_withheld = np.ones(count, bool), np.zeros(count, bool)
+
+    def excused(self, view: View) -> Array:
+        """The signals whose evidence raises no alarm, since few drives cannot tell it from health.
+
+        Only a model of few drives has any. Their parts become `unknown`, and are never `safe`.
+        """
+        _, plausible, is_slow, inexperience = view.learned.unseen
+        if not inexperience[0]:
+            return self._is_withheld
+        goes_on = (view.time < self._excused_until) & (view.odds > CALM)
+        self._excused_until[self._meets_the_new(view) | goes_on] = view.time + _LINGERS_S
+        excused: Array = (plausible[0] < view.levels) & (view.levels < plausible[1])
+        excused &= view.time < self._excused_until
+        for i in np.flatnonzero(excused & (view.excess >= 0)).tolist():
+            manner = blame.manner_of(view, i)
+            may_stand_still = manner is Manner.FROZEN and is_slow[i]
+            excused[i] = may_stand_still or not blame.is_impossible(view, i, manner, 0)
+        self._is_withheld = excused & (self._is_withheld | (view.excess >= 0))
+        return excused
+
+    def withheld(self, view: View) -> list[int]:
+        """Those of the excused that would have raised an alarm."""
+        return np.flatnonzero(self._is_withheld & ~view.masked).tolist()
+
+    def strange(self, view: View) -> list[int]:
+        """The signals that are lastingly far from all that was learned, and not under alarm."""
+        low, high = self._familiar
+        is_far = ((view.levels < low) | (view.levels > high)) & view.judged & ~view.masked
+        ticks = np.where(is_far, self._strange_ticks + 1, self._strange_ticks - 1)
+        # The count leaps to its top when it passes the middle, so that the state does not flicker.
+        ticks[is_far & (ticks >= _UNFAMILIAR_TICKS)] = 3 * _UNFAMILIAR_TICKS
+        self._strange_ticks = np.maximum(ticks, 0)
+        return np.flatnonzero(ticks >= _UNFAMILIAR_TICKS).tolist()
+
+    def _meets_the_new(self, view: View) -> Array:
+        """A slow signal is excused for as long as the new lasts.
+
+        A quick one soon shows whether it is predicted well there, and so is excused only as the
+        new begins, and only if nothing was wrong before.
+        """
+        unseen, count = view.learned.unseen, len(view.levels)
+        is_unusual = (view.levels < unseen.usual[0]) | (view.levels > unseen.usual[1])
+        is_doubted = view.track.state[:count, DOUBTED] > 1 - unseen.inexperience / 2
+        is_new = np.array([is_unusual, is_doubted]) & view.judged
+        begins = (is_new & ~self._was_new).any(axis=0) & self._was_sound
+        self._was_new, self._was_sound = is_new, view.odds < _SOUND
+        running_s = view.track.memory[len(view.signals) :, ELAPSED][:count]
+        is_on_trial = (running_s < _TRIAL_S) & view.judged & unseen.is_novice
+        return is_on_trial | np.where(unseen.is_slow, is_new.any(axis=0), begins)

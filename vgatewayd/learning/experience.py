@@ -1,0 +1,85 @@
+"""How far a few drives can be trusted.
+
+The folds show only how these drives differ from each other. With few of them, another day brings
+what none did: a cold start, headlamps, a hill. So such a model is cautious, and takes a plausible
+reading that it never saw as new conditions.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from vgatewayd.diagnosis.learned import Unseen
+from vgatewayd.diagnosis.memory import Profile
+from vgatewayd.diagnosis.needs import GOOD_DRIVES
+from vgatewayd.diagnosis.readings import PAUSE_S, VALUE
+from vgatewayd.frames import Array
+from vgatewayd.learning.profile import SETTLED
+from vgatewayd.learning.stretches import Stretch, hours_of
+from vgatewayd.signals.signal import Quantity, Signal
+
+_STOP_S = 3600.0  # After a shorter stop, it is the same drive in the same weather.
+_SHORTEST_H, _LONGEST_H = 0.2, 2.0  # Shorter drives count as less than one, longer ones as more.
+_FEWEST_DRIVES = 2  # With these, a model is as cautious as it gets.
+_QUICK_CAUTION, _SLOW_CAUTION = 0.5, 1.0
+_RARE = 0.02
+_RESTING = 0.2  # of its size or range: a signal that mostly stays within this has hardly been tried
+_COLDER, _WARMER = 100.0, 25.0  # degrees
+_VOLTAGE_SHARE, _PRESSURE_SHARE = 0.05, 0.15  # of the reading, by which weather and load move it
+_ANY = 1e9
+
+
+def count_drives(stretches: Sequence[Stretch]) -> int:
+    """However they are split into logs."""
+    ends = np.array([stretch.ends[-1] for stretch in stretches])
+    stops = (stretch.start - ends for stretch in stretches)
+    count = sum(not ((stop > -PAUSE_S) & (stop < _STOP_S)).any() for stop in stops)
+    hours = hours_of(stretches)
+    return max(round(min(max(count, hours / _LONGEST_H), hours / _SHORTEST_H)), 1)
+
+
+def find_unseen(
+    stretches: Sequence[Stretch], signals: Sequence[Signal], profile: Profile, drives: int
+) -> Unseen:
+    lacking = math.log(GOOD_DRIVES / drives) / math.log(GOOD_DRIVES / _FEWEST_DRIVES)
+    inexperience = np.array([lacking], np.float32).clip(0, 1)
+    usual, plausible, is_slow = [], [], []
+    for i in np.flatnonzero(profile.judged).tolist():
+        mean, spread, quantity = profile.mean[i], profile.spread[i], signals[i].quantity
+        values = np.concatenate([stretch.readings[SETTLED:, i, VALUE] for stretch in stretches])
+        common = (np.nanquantile(values, [_RARE, 1 - _RARE]) - mean) / spread
+        learned = np.array([profile.low[i], profile.high[i]])
+        width, span, size = np.ptp(common), np.ptp(learned), abs(mean / spread)
+        has_rested = width <= _RESTING * max(size, span)
+        below, above = _leeway(quantity, *(learned * spread + mean), has_rested)
+        usual.append((common + np.array([-width, width])).clip(*learned))
+        reach = learned + inexperience * np.array([-below, above]) / spread
+        plausible.append(reach.clip(*_off_the_rails(signals[i], profile, i)))
+        is_slow.append(bool(profile.slow[i] or has_rested or quantity is Quantity.TEMPERATURE))
+    usual_levels, plausible_levels = np.array([usual, plausible], np.float32).mT
+    return Unseen(usual_levels, plausible_levels, np.array(is_slow), inexperience)
+
+
+def caution_for(unseen: Unseen) -> Array:
+    most = np.where(unseen.is_slow, _SLOW_CAUTION, _QUICK_CAUTION)
+    return (1 + unseen.inexperience * most).astype(np.float32)
+
+
+def _off_the_rails(signal: Signal, profile: Profile, i: int) -> Array:
+    """The levels just inside the ends of its bits, where a broken wire puts it. 0 may be rest."""
+    rails = (np.array([signal.lowest, signal.highest]) - profile.mean[i]) / profile.spread[i]
+    return rails + profile.quantum[i] / 2 * np.array([1 if signal.lowest else -1, -1])
+
+
+def _leeway(quantity: Quantity, low: float, high: float, has_rested: bool) -> tuple[float, float]:
+    """How far below and above its learned range a healthy signal may be on another day."""
+    span = high - low
+    if quantity is Quantity.TEMPERATURE:
+        return _COLDER, max(_WARMER, span / 2)
+    if quantity is Quantity.VOLTAGE:
+        return _VOLTAGE_SHARE * abs(low), _VOLTAGE_SHARE * abs(high)
+    if quantity is Quantity.PRESSURE:  # Cold and load raise it much, but only a leak lowers it so.
+        return max(_PRESSURE_SHARE * abs(low), span / 10), max(_PRESSURE_SHARE * high, span / 2)
+    # One that has stayed near one value may have other modes, as a lamp's current has.
+    return (_ANY if has_rested else span,) * 2
