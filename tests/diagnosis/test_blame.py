@@ -8,7 +8,7 @@ from vgatewayd import DATA
 from vgatewayd.diagnosis.model import load_model
 from vgatewayd.drives import log_config
 from vgatewayd.replay import Replay
-from vgatewayd.simulation import chassis
+from vgatewayd.simulation import chassis, drive
 from vgatewayd.simulation.drive import DBC, simulate_drive
 from vgatewayd.simulation.faults import Damage, Failure, PartFault, SensorFault
 from vgatewayd.simulation.traffic import write_log
@@ -26,8 +26,8 @@ def blamed(tmp_path_factory):
     )
     model = load_model(DATA / "demo.model")
 
-    def names(seed, fault, lead_in_s=600):
-        write_log(simulate_drive(seed, 300, [fault], lead_in_s=lead_in_s).batches(), log)
+    def names(seed, *faults, lead_in_s=600):
+        write_log(simulate_drive(seed, 300, faults, lead_in_s=lead_in_s).batches(), log)
         messages = [each for step in Replay(log, vehicle, model).steps() for each in step.messages]
         return list(dict.fromkeys(alarm["name"] for alarm in toy.alarms(messages)))
 
@@ -59,3 +59,27 @@ def test_a_burst_tyre_is_not(blamed, seed, monkeypatch):
 
     monkeypatch.setattr(chassis, "tyres", bursting)
     assert blamed(seed, PartFault(60, Damage.PUNCTURE)) == ["tyres"]
+
+
+def test_wheel_speeds_that_stick_together_do_not_vouch_for_each_other(blamed):
+    faults = [SensorFault(60, f"WheelSpeeds.{wheel}", Failure.STUCK) for wheel in chassis.WHEELS]
+    assert any(name.startswith("WheelSpeeds.") for name in blamed(0, *faults))
+
+
+@pytest.mark.parametrize(
+    ("signal", "rise", "part"),
+    [
+        ("EngineHeat.HeadTemp", 25, "engine"),  # an air pocket
+        ("EngineOil.Pressure", 150, "engine"),  # a stuck relief valve
+        ("Lights.HeadlampCurrent", 2, "lights"),  # a chafed wire
+    ],
+)
+def test_a_real_rise_in_one_signal_stays_with_its_part(blamed, monkeypatch, signal, rise, part):
+    measure = drive.measure
+
+    def risen(random, name, truth):
+        share = np.clip((np.arange(len(truth)) - len(truth) + 2400) / 600, 0, 1)
+        return measure(random, name, truth + rise * share * (name == signal))
+
+    monkeypatch.setattr(drive, "measure", risen)
+    assert blamed(0) == [part]

@@ -124,8 +124,8 @@ def test_switching_off_and_on_is_no_fault(values, replay):
 
 
 def test_a_silent_sensor_brings_no_blame_on_those_that_rely_on_it(values, replay):
-    values["Engine.Speed"][ONSET:] = np.nan
-    assert states(toy.alarms(replay(values))) == {("Engine.Speed", "faulty")}
+    values["PedalA.Travel"][ONSET:] = np.nan
+    assert states(toy.alarms(replay(values))) == {("PedalA.Travel", "faulty")}
 
 
 def test_batching_and_saving_change_no_verdict(values, tmp_path):

@@ -49,6 +49,8 @@ def test_other_days_raise_no_alarm_and_leave_parts_unknown(replay):
     [
         (PartFault(200, Damage.ALTERNATOR), "Voltage"),
         (PartFault(200, Damage.OIL_PRESSURE), "EngineOil.Pressure"),
+        (PartFault(12, Damage.OIL_PRESSURE), "EngineOil.Pressure"),
+        (SensorFault(200, "Engine.Torque", Failure.STUCK), "Engine.Torque"),
         (SensorFault(200, "Engine.Pedal", Failure.NOISE), "Engine.Pedal"),
     ],
     ids=str,

@@ -38,23 +38,21 @@ def culprit(view: View, i: int) -> int | None:
 
 
 def is_vouched_for(view: View, i: int, opinion: int = BY_PARTNERS) -> bool:
-    """Road speeds that agree are right, whatever the engine says: the fault is elsewhere."""
+    """Road speeds that all agree are right, whatever the engine says: the fault is elsewhere."""
     if view.signals[i].quantity is not Quantity.ROAD_SPEED:
         return False
+    if view.value(i) > 1 and manner_of(view, i) is Manner.FROZEN:  # Their one sender may hang.
+        return False
     twins = [j for j in view.kin(i) if view.signals[j].quantity is Quantity.ROAD_SPEED]
-    apart = np.abs(view.levels[twins] - view.levels[i])[view.judged[twins]]
-    return bool((apart < abs(view.gap(i, opinion)) / 4).sum() >= 2)
+    apart = np.abs(view.levels[twins] - view.levels[i])[(view.judged & ~view.masked)[twins]]
+    return len(apart) > 1 and bool(apart.max() < abs(view.gap(i, opinion)) / 4)
 
 
 def _shows(view: View, i: int) -> bool:
     """Whether a mechanic would see anything: a wrong reading, or a right one that misbehaves."""
-    low, high = view.expected(i)
-    step = view.learned.profile.quantum[i] * view.learned.profile.spread[i]
-    if not low - step / 2 <= view.value(i) <= high + step / 2:
-        return True
     manner = manner_of(view, i)
-    may_stand_still = _is_at_rest(view, i) or view.learned.unseen.is_novice
-    return manner is Manner.ERRATIC or (manner is Manner.FROZEN and not may_stand_still)
+    has_stuck = manner is Manner.FROZEN and not _is_at_rest(view, i)
+    return has_stuck or manner is Manner.ERRATIC or not view.is_as_expected(i)
 
 
 def manner_of(view: View, i: int) -> Manner:
@@ -84,9 +82,9 @@ def is_impossible(view: View, i: int, manner: Manner, suspected_s: float) -> boo
 def _is_at_rest(view: View, i: int) -> bool:
     """A real change can end in a standstill, as a dead pump's does."""
     profile = view.learned.profile
-    rest = max(view.in_unit(i, profile.low[i] + 3 * profile.quantum[i]), 0)
+    near = 3 * float(profile.quantum[i] * profile.spread[i])
     can_rest = view.signals[i].quantity not in (Quantity.TEMPERATURE, Quantity.ROAD_SPEED)
-    return can_rest and min(0, view.in_unit(i, profile.low[i])) <= view.value(i) <= rest
+    return can_rest and -near <= view.value(i) <= max(view.in_unit(i, profile.low[i]), 0) + near
 
 
 def company(view: View, i: int) -> list[int]:
@@ -129,4 +127,5 @@ def outrun_shaft(view: View, i: int) -> int | None:
     """An engine that is faster than the shaft it drives is sound: the coupling slips."""
     if view.signals[i].quantity is not Quantity.ENGINE_SPEED or view.gap(i) <= 0:
         return None
-    return next((j for j in view.kin(i) if view.signals[j].quantity is Quantity.ROTATION), None)
+    shafts = [j for j in view.kin(i) if view.signals[j].quantity is Quantity.ROTATION]
+    return next((j for j in shafts if view.judged[j] and view.gap(j) < view.gap(i) / 2), None)

@@ -60,9 +60,15 @@ class Cases:
         self.relies = influences(learned.sensors)[:count, :count] > _RELIES  # [signal, on]
         self._calm_at = np.full(count, np.nan)  # and so a fault's onset
         self._echo_until = np.full(count, -np.inf)
+        self._excused = np.zeros(count, bool)
+
+    def restart(self) -> None:
+        """Open faults stay. The rest is of the last drive, whose clock may have been ahead."""
+        self._calm_at[:], self._echo_until[:] = np.nan, -np.inf
 
     def review(self, view: View, failed: Array, excused: Array) -> None:
-        """The rebound check has just blamed the `failed`, and the `excused` open no case."""
+        """The rebound check has just blamed the `failed`, and the `excused` join no case."""
+        self._excused = excused
         is_calm = (view.odds < CALM) | np.isnan(self._calm_at)
         self._calm_at[is_calm] = view.time
         for i in np.flatnonzero(failed).tolist():
@@ -114,7 +120,7 @@ class Cases:
         case.reason = f"{notes.finding(view, i, manner)} {note}"
         self.open.append(case)
         self._add(view, case, [i])
-        if others := self._company(view, case):
+        if others := self._company(view, i):
             self._blame_part(view, case, others)
 
     def _add(self, view: View, case: Case, signals: Sequence[int]) -> None:
@@ -127,15 +133,14 @@ class Cases:
         parts = set(self._part_of[np.flatnonzero(touched)].tolist())
         case.affects = sorted(parts - {case.part})
 
-    def _company(self, view: View, case: Case) -> list[int]:
-        found = blame.company(view, case.signals[0])
-        return [j for j in found if not view.track.masked[j]]
+    def _company(self, view: View, i: int) -> list[int]:
+        return [j for j in blame.company(view, i) if not (view.masked[j] or self._excused[j])]
 
     def _decide(self, view: View, case: Case) -> None:
         i, time = case.signals[0], view.time
         if blame.is_vouched_for(view, i):
             return
-        others = self._company(view, case)
+        others = self._company(view, i)
         if case.cause is Cause.PART:
             if others and time - case.opened <= _WITNESS_S:
                 self._blame_part(view, case, others)
@@ -167,8 +172,8 @@ class Cases:
 
     def _blame_part(self, view: View, case: Case, others: list[int]) -> None:
         group = dict.fromkeys([*case.signals, *others])
-        group |= dict.fromkeys(k for j in others for k in blame.company(view, j))
-        signals = [j for j in group if j in case.signals or not view.track.masked[j]]
+        group |= dict.fromkeys(k for j in others for k in self._company(view, j))
+        signals = list(group)
         part = blame.source(view, signals)
         signals.sort(key=lambda j: self._part_of[j] != part)
         case.signals, case.part, case.cause = [], part, Cause.PART

@@ -39,6 +39,7 @@ class HealthExaminer:
         self._track = Track.fresh(len(self._signals))._replace(masked=self._track.masked)
         self._weigher = Weigher(self._learned.classifiers, self._learned.part_of)
         self._familiarity = Familiarity(self._learned)
+        self._cases.restart()
         self._has_started = False
 
     def follow(self, readings: Array) -> tuple[Array, Array]:

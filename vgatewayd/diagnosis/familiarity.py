@@ -9,6 +9,7 @@ from vgatewayd.diagnosis.memory import ELAPSED
 from vgatewayd.diagnosis.symptoms import DOUBTED
 from vgatewayd.diagnosis.view import CALM, View
 from vgatewayd.frames import Array
+from vgatewayd.signals.signal import Quantity
 
 _FAR = 0.2  # of the learned range, beyond either of its ends
 _UNFAMILIAR_TICKS = 10
@@ -36,15 +37,18 @@ class Familiarity:
         """
         _, plausible, is_slow, inexperience = view.learned.unseen
         if not inexperience[0]:
-            return self._is_withheld
+            return np.zeros_like(is_slow)
         goes_on = (view.time < self._excused_until) & (view.odds > CALM)
         self._excused_until[self._meets_the_new(view) | goes_on] = view.time + _LINGERS_S
         excused: Array = (plausible[0] < view.levels) & (view.levels < plausible[1])
         excused &= view.time < self._excused_until
-        for i in np.flatnonzero(excused & (view.excess >= 0)).tolist():
+        for i in np.flatnonzero(view.excess >= 0).tolist():
             manner = blame.manner_of(view, i)
-            may_stand_still = manner is Manner.FROZEN and is_slow[i]
-            excused[i] = may_stand_still or not blame.is_impossible(view, i, manner, 0)
+            if manner is Manner.FROZEN and is_slow[i]:  # Few drives miss its longest standstills.
+                excused[i] |= view.learned.unseen.is_novice and view.is_as_expected(i)
+            elif blame.is_impossible(view, i, manner, 0):
+                excused[i] = False
+            excused[i] &= not _is_lost_pressure(view, i)
         self._is_withheld = excused & (self._is_withheld | (view.excess >= 0))
         return excused
 
@@ -77,3 +81,9 @@ class Familiarity:
         running_s = view.track.memory[len(view.signals) :, ELAPSED][:count]
         is_on_trial = (running_s < _TRIAL_S) & view.judged & unseen.is_novice
         return is_on_trial | np.where(unseen.is_slow, is_new.any(axis=0), begins)
+
+
+def _is_lost_pressure(view: View, i: int) -> bool:
+    """No weather and no road halves a pressure."""
+    least, _ = view.expected(i)
+    return view.signals[i].quantity is Quantity.PRESSURE and least > max(2 * view.value(i), 0)

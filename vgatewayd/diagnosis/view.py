@@ -63,6 +63,11 @@ class View:
         low, high = np.clip(band, signal.lowest, signal.highest).tolist()
         return low, high
 
+    def is_as_expected(self, i: int) -> bool:
+        low, high = self.expected(i)
+        step = float(self.learned.profile.quantum[i] * self.learned.profile.spread[i])
+        return low - step / 2 <= self.value(i) <= high + step / 2
+
     def in_unit(self, i: int, level: float) -> float:
         profile = self.learned.profile
         return float(level) * float(profile.spread[i]) + float(profile.mean[i])

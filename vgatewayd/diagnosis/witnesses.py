@@ -14,8 +14,7 @@ _PLACES = {"front", "rear", "left", "right", "fl", "fr", "rl", "rr", "lf", "rf",
 _TIGHT = 0.12  # of a signal's spread: a virtual sensor that errs less can contradict it
 _PLAIN = 6.0  # usual errors: a looser one can contradict a reading that is so far off
 _HIDDEN_SLIP = 0.5  # of an engine speed's spread; less may not show in its air and fuel
-_HOT_SPOT = 15.0  # degrees, by which one place can really be hotter than the next
-_AKIN = 0.9  # the correlation of two readings of one thing, such as two places in an engine
+_AKIN = 0.98  # the correlation of two readings of one thing; a hot spot can fool any less
 _SOFT_TYRE = 0.05  # the most that a puncture changes a wheel's speed
 _FLAT_TYRE = 0.005  # less than an empty tyre changes it
 _ROLLING = 10.0  # km/h or mph
@@ -33,9 +32,6 @@ def witnesses_against(view: View, i: int) -> list[int]:
     if _may_fail_alone(signal, is_high):
         if wheel := _rolling_wheel(view, i):
             return wheel
-        is_hot_spot = gap * view.learned.profile.spread[i] < _HOT_SPOT
-        if signal.quantity is Quantity.TEMPERATURE and is_hot_spot:
-            return []
         part_of, is_shared = view.learned.part_of, signal.quantity is Quantity.VOLTAGE
         near = [
             j for j in view.kin(i, _AKIN) if j in kin and (is_shared or part_of[j] == part_of[i])
@@ -69,12 +65,13 @@ def _place(signal: Signal) -> set[str]:
 
 
 def _may_fail_alone(signal: Signal, is_high: bool) -> bool:
-    """A leak, friction, or a broken wire can show in one signal and no other."""
-    if signal.quantity is Quantity.TEMPERATURE:
-        return is_high
-    return (
-        signal.quantity in (Quantity.PRESSURE, Quantity.CURRENT, Quantity.VOLTAGE) and not is_high
-    )
+    """A leak, a blockage, friction, or a broken or chafed wire can show in one signal alone."""
+    return {
+        Quantity.TEMPERATURE: is_high,
+        Quantity.VOLTAGE: not is_high,
+        Quantity.CURRENT: True,
+        Quantity.PRESSURE: not is_high or part_by_name(signal) != "tyres",
+    }.get(signal.quantity, False)
 
 
 def _measures_the_same(one: Signal, other: Signal) -> bool:
