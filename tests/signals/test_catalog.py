@@ -111,6 +111,18 @@ def test_units_are_read_as_dbcs_spell_them(name, unit, quantity):
     assert meaning.quantity_of(Spec(name, 0, 8, unit=unit)) is quantity
 
 
+@pytest.mark.parametrize(
+    ("message", "name", "quantity"),
+    [
+        ("Engine", "Speed", Quantity.ENGINE_SPEED),
+        ("Engine", "FanSpeed", Quantity.ROTATION),
+        ("Turbo", "Speed", Quantity.ROTATION),
+    ],
+)
+def test_a_bare_speed_is_that_of_its_message(message, name, quantity):
+    assert meaning.quantity_of(Spec(name, 0, 8, unit="rpm"), message) is quantity
+
+
 def test_counters_checksums_flags_and_enumerations_are_not_sensors():
     gears = BaseConversion.factory(choices={0: "Park", 1: "Drive"})
     others = Spec("COUNTER", 0, 8), Spec("Brk_No_Cs", 0, 8), Spec("Door", 0, 1)
