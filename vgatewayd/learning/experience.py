@@ -52,7 +52,7 @@ def find_unseen(
         learned = np.array([profile.low[i], profile.high[i]])
         width, span, size = np.ptp(common), np.ptp(learned), abs(mean / spread)
         has_rested = width <= _RESTING * max(size, span)
-        below, above = _leeway(quantity, *(learned * spread + mean), has_rested)
+        below, above = _leeway(quantity, has_rested, *(learned * spread + mean))
         usual.append((common + np.array([-width, width])).clip(*learned))
         reach = learned + inexperience * np.array([-below, above]) / spread
         plausible.append(reach.clip(*_off_the_rails(signals[i], profile, i)))
@@ -72,7 +72,7 @@ def _off_the_rails(signal: Signal, profile: Profile, i: int) -> Array:
     return rails + profile.quantum[i] / 2 * np.array([1 if signal.lowest else -1, -1])
 
 
-def _leeway(quantity: Quantity, low: float, high: float, has_rested: bool) -> tuple[float, float]:
+def _leeway(quantity: Quantity, has_rested: bool, low: float, high: float) -> tuple[float, float]:
     """How far below and above its learned range a healthy signal may be on another day."""
     span = high - low
     if quantity is Quantity.TEMPERATURE:
