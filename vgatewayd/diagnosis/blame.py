@@ -29,7 +29,7 @@ class Manner(StrEnum):
 def culprit(view: View, i: int) -> int | None:
     """The likeliest cause of the evidence against a signal: itself, or one of its neighbours."""
     near = [j for j in view.learned.norms.neighbours[i].tolist() if j >= 0]
-    able = [j for j in near if view.judged[j] and not view.track.masked[j]]
+    able = [j for j in near if view.judged[j] and not view.masked[j]]
     found = max(
         [i, *able],
         key=lambda j: view.odds[j] + _FROZEN_ODDS * (manner_of(view, j) is Manner.FROZEN),

@@ -125,7 +125,7 @@ class Cases:
 
     def _add(self, view: View, case: Case, signals: Sequence[int]) -> None:
         case.signals += signals
-        view.track.masked[signals] = True
+        view.masked[signals] = True
         for i in signals:
             self._echo(i, view.time)
         touched: Array = self.relies[:, case.signals].sum(axis=1) > 0

@@ -47,7 +47,7 @@ class View:
         return self.track.state[: len(self.excess), RUNNING] > 0
 
     def value(self, i: int) -> float:
-        return self.in_unit(i, self.track.memory[len(self.signals) + i, LEVEL])
+        return self.in_unit(i, self.levels[i])
 
     def gap(self, i: int, opinion: int = BY_PARTNERS) -> float:
         """How far the reading is above what is expected, standardised."""

@@ -23,7 +23,7 @@ _ROLLING = 10.0  # km/h or mph
 def witnesses_against(view: View, i: int) -> list[int]:
     """Healthy signals that would have followed, had the change been real."""
     signal, is_high = view.signals[i], view.symptoms[i, symptom.ERROR_8] > 0
-    kin = [j for j in view.kin(i, 0.5) if view.judged[j] and not view.track.masked[j]]
+    kin = [j for j in view.kin(i, 0.5) if view.judged[j] and not view.masked[j]]
     twins = [j for j in view.kin(i) if j in kin]
     if signal.quantity is Quantity.ROAD_SPEED:
         middle = np.mean(view.expected(i))
