@@ -1,6 +1,7 @@
 import pytest
 
 from vgatewayd.diagnosis.parts import group_signals
+from vgatewayd.signals.roles import Role
 from vgatewayd.signals.signal import Signal
 
 
@@ -20,8 +21,8 @@ def test_a_signal_is_grouped_by_its_name_and_then_by_its_message(name, part):
 
 def test_the_dbc_has_the_last_word_and_only_public_sensors_are_grouped():
     signals = [
-        Signal("A.CoolantTemp", part="motor"),
+        Signal("A.CoolantTemp", role=Role(part="motor")),
         Signal("A.Counter", is_sensor=False),
-        Signal("A.Latitude", private=True),
+        Signal("A.Latitude", role=Role(private=True)),
     ]
     assert group_signals(signals) == {"motor": ("A.CoolantTemp",)}

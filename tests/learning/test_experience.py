@@ -5,7 +5,8 @@ from vgatewayd.diagnosis.readings import VALUE
 from vgatewayd.learning.experience import caution_for, count_drives, find_unseen
 from vgatewayd.learning.profile import measure_profile
 from vgatewayd.learning.stretches import Stretch
-from vgatewayd.signals.signal import Quantity, Signal
+from vgatewayd.signals.roles import Quantity, Role
+from vgatewayd.signals.signal import Signal
 
 HOUR = 3600
 
@@ -32,7 +33,9 @@ def test_drives_are_counted_however_they_are_logged(stretches, drives):
 def allowances(drives):
     """The caution and the plausible readings of a swinging speed and three steady signals."""
     quantities = Quantity.ROAD_SPEED, Quantity.TEMPERATURE, Quantity.VOLTAGE, Quantity.CURRENT
-    signals = [Signal(str(q), quantity=q, scale=0.01, lowest=-40, highest=200) for q in quantities]
+    signals = [
+        Signal(str(q), role=Role(q), scale=0.01, lowest=-40, highest=200) for q in quantities
+    ]
     readings = np.full((7200, 4, 3), 0.1, np.float32)
     swing = np.sin(np.arange(7200) / 7)[:, None]
     readings[..., VALUE] = [50, 90, 14, 3] + swing * [40, 2, 0.1, 0.1]

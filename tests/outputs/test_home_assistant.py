@@ -16,7 +16,8 @@ from vgatewayd.outputs.home_assistant import Discovery
 from vgatewayd.outputs.home_assistant_units import measurement_options
 from vgatewayd.outputs.mqtt import MqttOutput
 from vgatewayd.outputs.spool import Spool
-from vgatewayd.signals.signal import Quantity, Signal
+from vgatewayd.signals.roles import Quantity, Role
+from vgatewayd.signals.signal import Signal
 
 DISCOVERY_TOPIC = re.compile(r"homeassistant/(sensor|event)/[\w-]+/[\w-]+/config", re.ASCII)
 ODD = "{{ 1 }} ä/b"
@@ -105,15 +106,18 @@ def test_an_event_has_a_type_that_the_entity_lists(entities, kind, event_type):
     [
         (Signal("A.B", unit="Deg C"), ["°C", "temperature", "measurement"]),
         (
-            Signal("A.B", unit="C", quantity=Quantity.TEMPERATURE),
+            Signal("A.B", unit="C", role=Role(Quantity.TEMPERATURE)),
             ["°C", "temperature", "measurement"],
         ),
         (Signal("A.B", unit="kph"), ["km/h", "speed", "measurement"]),
         (Signal("A.B", unit="rpm"), ["rpm", "measurement"]),
         (Signal("A.PackSOC", unit="%"), ["%", "battery", "measurement"]),
         (Signal("A.Throttle", unit="%"), ["%", "measurement"]),
-        (Signal("A.B", unit="km", quantity=Quantity.TOTAL), ["km", "distance", "total_increasing"]),
-        (Signal("A.B", unit="L", quantity=Quantity.TOTAL), ["L", "volume", "total_increasing"]),
+        (
+            Signal("A.B", unit="km", role=Role(Quantity.TOTAL)),
+            ["km", "distance", "total_increasing"],
+        ),
+        (Signal("A.B", unit="L", role=Role(Quantity.TOTAL)), ["L", "volume", "total_increasing"]),
         (Signal("A.Gear", is_sensor=False), []),
     ],
 )

@@ -8,11 +8,10 @@ from tests.support.traffic import DBC
 from vgatewayd.config.root import Config
 from vgatewayd.errors import InputError
 from vgatewayd.frames import frame, join
-from vgatewayd.signals import meaning
 from vgatewayd.signals.catalog import MAX_FURTHER_SOURCES
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.listing import decoded_frames
-from vgatewayd.signals.signal import Quantity
+from vgatewayd.signals.roles import Quantity, names
 from vgatewayd.vehicle import load_vehicle
 
 RPM_1000 = bytes.fromhex("ffffff401fffffff")
@@ -108,7 +107,7 @@ def test_an_unknown_signal_in_the_config_is_refused_with_the_likely_one(dbc):
     ],
 )
 def test_units_are_read_as_dbcs_spell_them(name, unit, quantity):
-    assert meaning.quantity_of(Spec(name, 0, 8, unit=unit)) is quantity
+    assert names.quantity_of(Spec(name, 0, 8, unit=unit)) is quantity
 
 
 @pytest.mark.parametrize(
@@ -120,14 +119,14 @@ def test_units_are_read_as_dbcs_spell_them(name, unit, quantity):
     ],
 )
 def test_a_bare_speed_is_that_of_its_message(message, name, quantity):
-    assert meaning.quantity_of(Spec(name, 0, 8, unit="rpm"), message) is quantity
+    assert names.quantity_of(Spec(name, 0, 8, unit="rpm"), message) is quantity
 
 
 def test_counters_checksums_flags_and_enumerations_are_not_sensors():
     gears = BaseConversion.factory(choices={0: "Park", 1: "Drive"})
     others = Spec("COUNTER", 0, 8), Spec("Brk_No_Cs", 0, 8), Spec("Door", 0, 1)
-    assert not any(map(meaning.is_sensor, [*others, Spec("Gear", 0, 8, conversion=gears)]))
-    assert meaning.is_sensor(Spec("Torque", 0, 8))
+    assert not any(map(names.is_sensor, [*others, Spec("Gear", 0, 8, conversion=gears)]))
+    assert names.is_sensor(Spec("Torque", 0, 8))
 
 
 @pytest.mark.parametrize(
@@ -143,4 +142,4 @@ def test_counters_checksums_flags_and_enumerations_are_not_sensors():
     ],
 )
 def test_the_vin_and_the_position_are_private(message, name, unit, private):
-    assert meaning.is_private(message, Spec(name, 0, 28, unit=unit)) == private
+    assert names.is_private(message, Spec(name, 0, 28, unit=unit)) == private

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from vgatewayd.frames import frame, join
+from vgatewayd.signals.roles import Role
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import CELL, OK, WINDOW_S, Windows
 from vgatewayd.step import Expectation, Observation, Step
@@ -12,7 +13,11 @@ from vgatewayd.verdicts import Message, topic_level
 
 EPOCH = 1_700_000_000.0
 COOLANT, SPEED, LATITUDE = "Engine.Coolant", "Engine.Speed", "Gps.Latitude"
-SIGNALS = [Signal(COOLANT, unit="°C"), Signal(SPEED, unit="rpm"), Signal(LATITUDE, private=True)]
+SIGNALS = [
+    Signal(COOLANT, unit="°C"),
+    Signal(SPEED, unit="rpm"),
+    Signal(LATITUDE, role=Role(private=True)),
+]
 
 _ids = itertools.count()
 

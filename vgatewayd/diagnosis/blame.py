@@ -13,7 +13,7 @@ import numpy as np
 from vgatewayd.diagnosis import symptoms as symptom
 from vgatewayd.diagnosis.view import View
 from vgatewayd.diagnosis.virtual import BY_OUTSIDERS, BY_PARTNERS
-from vgatewayd.signals.signal import Quantity
+from vgatewayd.signals.roles import Quantity
 
 _PROVEN_STILL_S = 15.0
 _FROZEN_ODDS = 4.0  # No fault in another signal makes this one stand still.

@@ -9,7 +9,7 @@ from vgatewayd.diagnosis.memory import ELAPSED
 from vgatewayd.diagnosis.symptoms import DOUBTED
 from vgatewayd.diagnosis.view import CALM, View
 from vgatewayd.frames import Array
-from vgatewayd.signals.signal import Quantity
+from vgatewayd.signals.roles import Quantity
 
 _FAR = 0.2  # of the learned range, beyond either of its ends
 _UNFAMILIAR_TICKS = 10

@@ -8,7 +8,7 @@ from vgatewayd.diagnosis.blame import Manner
 from vgatewayd.diagnosis.view import View
 from vgatewayd.diagnosis.virtual import BY_PARTNERS
 from vgatewayd.sensors.reasons import reading
-from vgatewayd.signals.signal import Quantity
+from vgatewayd.signals.roles import Quantity
 
 _NAMED = 3  # signals in one sentence
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from vgatewayd.signals.meaning import words
+from vgatewayd.signals.roles.names import words
 from vgatewayd.signals.signal import Signal
 
 Parts = dict[str, tuple[str, ...]]

@@ -7,8 +7,9 @@ from vgatewayd.diagnosis.blame import outrun_shaft
 from vgatewayd.diagnosis.parts import part_by_name
 from vgatewayd.diagnosis.view import View
 from vgatewayd.diagnosis.virtual import BY_PARTNERS
-from vgatewayd.signals.meaning import words
-from vgatewayd.signals.signal import Quantity, Signal
+from vgatewayd.signals.roles import Quantity
+from vgatewayd.signals.roles.names import words
+from vgatewayd.signals.signal import Signal
 
 _PLACES = {"front", "rear", "left", "right", "fl", "fr", "rl", "rr", "lf", "rf", "lr", "l", "r"}
 _TIGHT = 0.12  # of a signal's spread: a virtual sensor that errs less can contradict it

@@ -17,7 +17,8 @@ from vgatewayd.diagnosis.readings import PAUSE_S, VALUE
 from vgatewayd.frames import Array
 from vgatewayd.learning.profile import SETTLED
 from vgatewayd.learning.stretches import Stretch, hours_of
-from vgatewayd.signals.signal import Quantity, Signal
+from vgatewayd.signals.roles import Quantity
+from vgatewayd.signals.signal import Signal
 
 _STOP_S = 3600.0  # After a shorter stop, it is the same drive in the same weather.
 _SHORTEST_H, _LONGEST_H = 0.2, 2.0  # Shorter drives count as less than one, longer ones as more.

@@ -9,7 +9,8 @@ from vgatewayd.diagnosis.memory import LEVEL_BINS, LEVEL_REACH, RATIO_BINS, SETT
 from vgatewayd.diagnosis.readings import TRAVEL, VALUE
 from vgatewayd.frames import Array
 from vgatewayd.learning.stretches import Stretch
-from vgatewayd.signals.signal import Quantity, Signal
+from vgatewayd.signals.roles import Quantity
+from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import WINDOW_S
 
 SETTLED = round(SETTLING_S / WINDOW_S)  # windows

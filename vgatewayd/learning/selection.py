@@ -10,7 +10,8 @@ from vgatewayd.diagnosis.readings import TRAVEL, VALUE
 from vgatewayd.frames import Array
 from vgatewayd.learning.profile import SETTLED
 from vgatewayd.learning.recordings import Recording
-from vgatewayd.signals.signal import Quantity, Signal
+from vgatewayd.signals.roles import Quantity
+from vgatewayd.signals.signal import Signal
 
 _LEAST_READINGS = 300
 _LEAST_CHANGES = 20  # With fewer, any movement would look like a fault.

@@ -2,7 +2,8 @@
 
 import re
 
-from vgatewayd.signals.signal import Quantity, Signal
+from vgatewayd.signals.roles import Quantity
+from vgatewayd.signals.signal import Signal
 
 # For each device class: its units, and how DBCs spell them, in lower case without spaces or dots.
 _UNITS = {

@@ -4,7 +4,8 @@ import numpy as np
 
 from vgatewayd.frames import Array
 from vgatewayd.sensors.limits_table import ENGINE_SPEEDS, ROAD_SPEEDS, Parameter, When
-from vgatewayd.signals.signal import Quantity, Signal
+from vgatewayd.signals.roles import Quantity
+from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import FAULTY, Windows
 
 RUNNING_RPM = 400  # faster than any starter, slower than any idle

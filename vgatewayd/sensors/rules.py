@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from vgatewayd.sensors.rebound import CONFIRM_S
 from vgatewayd.sensors.tables import REGULAR, RULE, SPORADIC, UNTOLD
-from vgatewayd.signals.meaning import plain_unit
-from vgatewayd.signals.signal import Quantity, Signal
+from vgatewayd.signals.roles import Quantity, plain_unit
+from vgatewayd.signals.signal import Signal
 
 SATURATION_S = 10.0
 WHEEL_LOCK_S = 3.0

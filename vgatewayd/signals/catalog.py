@@ -11,9 +11,10 @@ from cantools.database import Signal as Spec
 
 from vgatewayd.config.signal import SignalNote
 from vgatewayd.frames import MAX_DATA, Array
-from vgatewayd.signals import meaning
 from vgatewayd.signals.bits import bytes_needed
 from vgatewayd.signals.directory import Directory, Entry, group_key, source_key
+from vgatewayd.signals.roles import names
+from vgatewayd.signals.roles.resolve import role_of
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.tables import (
     ERROR_VALUE,
@@ -117,7 +118,6 @@ class Catalog:
         rails = [raw * spec.scale + spec.offset for raw in _raw_range(spec)]
         pid = _pid(entry, spec)
         is_framing = entry.is_obd and _bytes_needed(spec) <= OBD_PID_BYTE + 1
-        part = spec.dbc.attributes.get("Part") if spec.dbc else None
         sender = next(iter(entry.message.senders), "")
         return Signal(
             name=name,
@@ -125,17 +125,13 @@ class Catalog:
             message=entry.name,
             node=sender if entry.address is None else f"{entry.address:02X}",
             unit=spec.unit or "",
-            quantity=meaning.quantity_of(spec, entry.message.name),
+            role=role_of(entry.message.name, spec, note.private or entry.pgn in PRIVATE_GROUPS),
             scale=spec.scale,
             offset=spec.offset,
             lowest=min(rails),
             highest=max(rails),
             start_bit=spec.start,
-            is_sensor=meaning.is_sensor(spec) and not is_framing and not note.counter,
-            private=note.private
-            or entry.pgn in PRIVATE_GROUPS
-            or meaning.is_private(entry.message.name, spec),
-            part=str(part.value) if part else "",
+            is_sensor=names.is_sensor(spec) and not is_framing and not note.counter,
             frame_id=entry.frame_id,
             pid=pid,
             pgn=entry.pgn,
@@ -151,10 +147,10 @@ class Catalog:
             else []
         )
         marks = [(_bits(spec, raw), _bits(spec, raw), NOT_AVAILABLE) for raw in raws]
-        if entry.pgn is not None and not meaning.is_bookkeeping(spec):
+        if entry.pgn is not None and not names.is_bookkeeping(spec):
             marks += _j1939_marks(spec)
         if signal.is_sensor:
-            named = meaning.named_statuses(spec).items()
+            named = names.named_statuses(spec).items()
             marks += [(_bits(spec, raw), _bits(spec, raw), status) for raw, status in named]
         return marks
 

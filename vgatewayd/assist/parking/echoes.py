@@ -8,7 +8,7 @@ from vgatewayd.assist.parking.geometry import Sighting, sighting
 from vgatewayd.config.parking import RangeSensor
 from vgatewayd.errors import InputError
 from vgatewayd.signals.catalog import Catalog
-from vgatewayd.signals.meaning import plain_unit
+from vgatewayd.signals.roles import plain_unit
 from vgatewayd.signals.tables import NOT_AVAILABLE, VALID
 from vgatewayd.vehicle import require_signal
 

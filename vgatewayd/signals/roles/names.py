@@ -5,20 +5,9 @@ from functools import cache
 
 from cantools.database import Signal as Spec
 
-from vgatewayd.signals.signal import Quantity
+from vgatewayd.signals.roles.units import Quantity, plain_unit, unit_of
 from vgatewayd.signals.tables import NAMED_FAULT, NOT_AVAILABLE
 
-# Units in lower case, without spaces, underscores or a leading "unit".
-_UNITS = {
-    Quantity.TEMPERATURE: r"(°|º|deg(rees?)?|grad)?(c|f|celsius|fahrenheit)|℃|degrecelsi|kelvin",
-    Quantity.PRESSURE: r"[khm]?pa|m?bar|millibar|psi|(kilo)?pascal",
-    Quantity.VOLTAGE: r"m?v|(milli)?volts?",
-    Quantity.CURRENT: r"m?a|amp(s|er|eres?)?",
-    Quantity.ROAD_SPEED: r"km/hr?|kph|kmh|mph|kilometerperhour",
-    Quantity.ROTATION: r"rpm|[1ur]/min|minutinver",
-    Quantity.PERCENT: r"%|percent",
-    Quantity.TOTAL: r"km|kilometers?|miles?|h|hrs?|hours?|days?|months?|years?|min|minutes?",
-}
 _NOT_MEASURED = re.compile(
     r"\b(counter|cnt|cntr|ctr|alive|rolling|seq|sequence|checksum|chksum|chks|chk|csum|cs|crc|bz"
     r"|reserved|unused|padding|mux|dtc|id|mask|bits|flags?|vin)\b"
@@ -46,17 +35,16 @@ def words(name: str) -> str:
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name)).lower()
 
 
-@cache
-def plain_unit(unit: str) -> str:
-    return re.sub(r"^unit|[\s_.]", "", unit.lower())
+def is_commanded(spec: Spec) -> bool:
+    return bool(_WANTED.search(words(spec.name)))
 
 
 def quantity_of(spec: Spec, message_name: str = "") -> Quantity:
     """A value that is asked for, or a limit, may do what a measured one cannot: it is OTHER."""
-    name, unit = words(spec.name), plain_unit(spec.unit or "")
-    if _WANTED.search(name):
+    name = words(spec.name)
+    if is_commanded(spec):
         return Quantity.OTHER
-    quantity = next((q for q, units in _UNITS.items() if re.fullmatch(units, unit)), Quantity.OTHER)
+    quantity = unit_of(spec.unit or "").quantity
     shaft = words(message_name) if name in ("speed", "spd") else name
     if quantity is Quantity.ROTATION and re.search(r"\b(eng|engine|rpm|drehzahl)\b", shaft):
         return Quantity.ENGINE_SPEED

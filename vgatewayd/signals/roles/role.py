@@ -1,0 +1,32 @@
+"""What a signal is."""
+
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cached_property
+
+from vgatewayd.signals.roles.units import Quantity, Unit
+
+
+class Origin(StrEnum):
+    MEASURED = "measured"
+    COMMANDED = "commanded"  # a request, a target or a limit
+    COMPUTED = "computed"  # by an ECU, from other signals
+
+
+@dataclass(frozen=True)
+class Role:
+    quantity: Quantity = Quantity.OTHER
+    unit: Unit = field(default_factory=Unit)
+    part: str = ""
+    position: str = ""  # such as "front left"
+    redundancy_group: str = ""  # shared by signals that measure the very same thing
+    private: bool = False  # holds the VIN or the position, or may
+    origin: Origin = Origin.MEASURED
+    guessed: frozenset[str] = frozenset()  # the fields that only a name suggests
+
+    @cached_property
+    def known(self) -> "Role":
+        """The role without its guesses. Whatever makes a verdict bolder must come from here."""
+        plain = Role(self.unit.quantity, self.unit, private=self.private)
+        unguessed = {name: getattr(plain, name) for name in self.guessed}
+        return replace(self, guessed=frozenset(), **unguessed)
