@@ -4,17 +4,19 @@ States change only at a window's end, so that how frames are batched changes not
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from vgatewayd.frames import NO_FRAMES, Array, Frames
 from vgatewayd.sensors.rules import Rule, rule_row
 from vgatewayd.sensors.scan import CLOCK, scan, window_end
-from vgatewayd.sensors.tables import CHANGE, RULE, UP, new_buses, new_tracks
+from vgatewayd.sensors.tables import CHANGE, RULE, SILENT, UP, new_buses, new_tracks
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.decode import Decoder
-from vgatewayd.signals.windows import CELL, WINDOW_S, Windows
+from vgatewayd.signals.windows import CELL, FAULTY, OK, WINDOW_S, Windows
+from vgatewayd.verdicts import Verdict
 
 MOST_WINDOWS = 256  # in one table
 
@@ -42,7 +44,10 @@ class Collector:
         catalog: Catalog,
         learned: Mapping[str, Rule] | None = None,
         drops: Counter[str] | None = None,
+        remembered: Mapping[str, Any] | None = None,
     ) -> None:
+        self._catalog = catalog
+        self._known = set(filter(catalog.knows, (remembered or {}).get("signals", ())))
         self._decoder = Decoder(catalog, drops)
         self._tables = SensorTables(catalog, learned or {})
         self._buses = new_buses(len(catalog.directory.bus_names))
@@ -54,6 +59,23 @@ class Collector:
     def awake(self) -> bool:
         """Whether windows are being made."""
         return bool(self._clock["window_end"][0] < np.inf)
+
+    @property
+    def revision(self) -> int:
+        """Changes whenever `remembered` does."""
+        return len(self._known)
+
+    def remembered(self) -> dict[str, Any]:
+        """What this and earlier drives sent regularly, in JSON's types."""
+        return {"signals": sorted(self._known)}
+
+    def restore(self, faults: Sequence[Verdict]) -> None:
+        """Begin with the sensors of these standing faults as faulty, until good readings come."""
+        names = [f.name for f in faults if (f.kind, f.state) == ("sensor", "faulty")]
+        columns = [self._catalog.column(name) for name in names if self._catalog.knows(name)]
+        self._tables.grow()
+        for column in columns:
+            self._tables.tracks[["state", "reported", "cause"]][column] = FAULTY, FAULTY, SILENT
 
     def excuse(self, bus: int, time: float) -> None:
         """Frames of this bus were lost on the way here: silence until now is no sensor's fault."""
@@ -83,4 +105,6 @@ class Collector:
                 frames, self.samples, until, *state, ends, cells, self._changes
             )
             if closed:
+                well = np.flatnonzero(tables.rules["watched"] & (tables.tracks["state"] == OK))
+                self._known.update(self._catalog.signals[column].name for column in well)
                 yield Windows(ends[:closed], cells[:closed]), self._changes[:changed].copy()
