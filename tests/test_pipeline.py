@@ -1,15 +1,12 @@
 import json
-import uuid
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.traffic import START, events, hear, in_order, last, new_pipeline, send
-from vgatewayd.diagnosis.model import Model
+from tests.support.traffic import START, Saved, events, hear, in_order, last, new_pipeline, send
 from vgatewayd.frames import frame
-from vgatewayd.pipeline import Counts, Pipeline
 
 LOW_OIL = {"signal": "Engine.OilPressure", "below": 50, "part": "engine"}
 
@@ -62,16 +59,16 @@ def test_a_steady_drive_publishes_only_stats_and_heartbeats(tmp_path):
 
 
 def test_a_fault_from_before_a_restart_stands_until_good_readings_heal_it(tmp_path):
-    before = hear(new_pipeline(tmp_path), in_order(send("Engine", 0, 12, CoolantTemp=unplugged)))
-    faults = events(before)[-1:]
+    saved = Saved()
+    hear(new_pipeline(tmp_path), in_order(send("Engine", 0, 12, CoolantTemp=unplugged)), (), saved)
 
     still = hear(
-        new_pipeline(tmp_path), in_order(send("Engine", 0, 90, CoolantTemp=-40)), (), faults
+        new_pipeline(tmp_path), in_order(send("Engine", 0, 90, CoolantTemp=-40)), (), saved
     )
     assert events(still) == []
     assert last(still, "sensor/Engine.CoolantTemp")["state"] == "faulty"
 
-    mended = hear(new_pipeline(tmp_path), in_order(send("Engine", 0, 90)), (), faults)
+    mended = hear(new_pipeline(tmp_path), in_order(send("Engine", 0, 90)), (), saved)
     assert [(e["previous"], e["state"]) for e in events(mended)] == [("faulty", "ok")]
 
 
@@ -91,13 +88,12 @@ def test_a_node_that_dies_soon_after_its_link_came_back_is_blamed(tmp_path):
     assert last(messages, "sensor/Body.CabinTemp")["state"] == "faulty"
 
 
-@pytest.mark.parametrize(("learned_parts", "state"), [((), "unknown"), (("cooling",), "check")])
-def test_a_warning_lamp_alarms_only_a_part_that_a_model_judges(tmp_path, learned_parts, state):
-    model = Model(1, {}, {"cooling": ("Engine.CoolantTemp",)}, {}, learned_parts=learned_parts)
-    pipeline = Pipeline(new_pipeline(tmp_path).vehicle, model, Counts(), uuid.uuid4())
+def test_a_warning_lamp_alarms_a_part_that_no_model_judges(tmp_path):
     amber_coolant = frame(0x18FECA00, bytes.fromhex("04ff6e000001ffff"), time=START)
-    part = last(hear(pipeline, amber_coolant), "part/cooling")
-    assert (part["state"], part["codes"]) == (state, ["SPN 110 FMI 0"])
+    messages = hear(new_pipeline(tmp_path), amber_coolant)
+    part = last(messages, "part/cooling")
+    assert (part["state"], part["codes"]) == ("check", ["SPN 110 FMI 0"])
+    assert [(e["name"], e["state"]) for e in events(messages, "vehicle")] == [("van", "drivable")]
 
 
 def test_a_link_that_was_down_before_a_reload_makes_no_second_event(tmp_path):

@@ -150,7 +150,7 @@ class Daemon:
         self._crew = Crew(outputs, self._switchboard.failure)
         pipeline.payloads.unix_offset = time.time() - time.monotonic()
         pipeline.payloads.clock_synchronised = clock_synchronised()
-        pipeline.start(time.monotonic(), self._spool.standing_faults())
+        pipeline.start(time.monotonic(), self._spool.standing_faults(), self._spool.remembered())
         self._switchboard.connect(pipeline)
         if self._capture:
             self._capture.set_buses(self.config.bus)

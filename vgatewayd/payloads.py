@@ -22,7 +22,7 @@ class Payloads:
     def __init__(self, run: uuid.UUID) -> None:
         self.unix_offset = 0.0
         self.clock_synchronised: bool | None = None  # unknown for a log
-        self._run, self._events = run, 0
+        self._run, self._events, self._saves = run, 0, 0
 
     def message(self, topic: str, time: float, retain: bool = True, **fields: Any) -> Message:
         return Message(topic, plain({"schema": SCHEMA, "time": self.unix(time), **fields}), retain)
@@ -40,25 +40,29 @@ class Payloads:
 
     def event(self, verdict: Verdict, previous: str | None) -> Message:
         self._events += 1
-        serial = f"{self._events} {verdict.time} {verdict.kind} {verdict.name} {verdict.state}"
-        evidence: dict[str, Any] = {"bus": None, "source": None, **verdict.evidence}
-        return self.message(
-            "event",
-            verdict.time,
-            retain=False,
-            id=str(uuid.uuid5(self._run, serial)),
-            kind=verdict.kind,
-            name=verdict.name,
-            state=verdict.state,
-            previous=previous,
-            reason=verdict.reason,
-            suspects=verdict.suspects,
-            evidence=evidence | {"onset": self.unix(evidence.get("onset", verdict.time))},
-            clock_synchronised=self.clock_synchronised,
-        )
+        fields = self._event_fields(verdict, f"{self._events}")
+        return self.message("event", verdict.time, retain=False, previous=previous, **fields)
 
-    def verdict(self, event: Mapping[str, Any]) -> Verdict:
-        """The verdict that an earlier event told of."""
+    def saved_fault(self, fault: Verdict) -> dict[str, Any]:
+        self._saves += 1
+        fields = self._event_fields(fault, f"saved {self._saves}")
+        return self.message("fault", fault.time, test=fault.test, **fields).payload
+
+    def _event_fields(self, verdict: Verdict, number: str) -> dict[str, Any]:
+        serial = f"{number} {verdict.time} {verdict.kind} {verdict.name} {verdict.state}"
+        evidence: dict[str, Any] = {"bus": None, "source": None, **verdict.evidence}
+        return {
+            "id": str(uuid.uuid5(self._run, serial)),
+            "kind": verdict.kind,
+            "name": verdict.name,
+            "state": verdict.state,
+            "reason": verdict.reason,
+            "suspects": verdict.suspects,
+            "evidence": evidence | {"onset": self.unix(evidence.get("onset", verdict.time))},
+            "clock_synchronised": self.clock_synchronised,
+        }
+
+    def restored_fault(self, event: Mapping[str, Any]) -> Verdict:
         evidence = dict(event["evidence"])
         evidence["onset"] = (evidence.get("onset") or event["time"]) - self.unix_offset
         return Verdict(
@@ -66,6 +70,7 @@ class Payloads:
             **{key: event[key] for key in ("kind", "name", "state", "reason")},
             suspects=tuple(event["suspects"]),
             evidence=evidence,
+            test=event["test"],
         )
 
     def unix(self, time: float) -> float:

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vgatewayd.board import Board, Judged
 from vgatewayd.config.root import Config
+from vgatewayd.diagnosis.events.faults import SavedFault
+from vgatewayd.diagnosis.events.manager import EventManager, Reported
 from vgatewayd.frames import NO_FRAMES, OWN, Frames
-from vgatewayd.judges import Judges
+from vgatewayd.monitors import Monitors
 from vgatewayd.outputs.signals import SignalFeed
 from vgatewayd.payloads import Payloads
 from vgatewayd.queues import InputQueue
@@ -54,8 +55,8 @@ class Pipeline:
         self.payloads = Payloads(run)
         self.queue = InputQueue(vehicle.config.bus, counts.drops)
         self._rules = model.rules if model else {}
-        self._judges = Judges(vehicle, self.catalog, model, counts.drops)
-        self._board = Board(vehicle.config.vehicle, self.payloads)
+        self._monitors = Monitors(vehicle.config, self.catalog, model, counts.drops)
+        self._events = EventManager(vehicle.config.vehicle, self.payloads)
         self._feed = SignalFeed(vehicle.config.publish, self.catalog)
         self._parking = _parking_adviser(vehicle.config, self.catalog)
         advises = vehicle.config.parking or vehicle.config.steering
@@ -66,7 +67,7 @@ class Pipeline:
 
     @property
     def awake(self) -> bool:
-        return self._judges.collector.awake
+        return self._monitors.collector.awake
 
     def enable_routes(self) -> "Gateway":
         from vgatewayd.gateway.gateway import Gateway
@@ -82,16 +83,17 @@ class Pipeline:
         from vgatewayd.onboard.talker import Talker
 
         self.talker = Talker(self.vehicle.config, self.catalog)
+        self._monitors.by_name["loopback"] = self.talker.loopback
 
-    def start(self, now: float, faults: Iterable[Mapping[str, Any]] = ()) -> None:
-        """`faults` are the events of an earlier run that still stand."""
-        standing = [
-            replace(fault, suspects=tuple(filter(self.catalog.knows, fault.suspects)))
-            for fault in map(self.payloads.verdict, faults)
-            if fault.kind != "sensor" or self.catalog.knows(fault.name)
-        ]
-        self._judges.listener.restore(standing)
-        self._messages += self._board.start(now, standing)
+    def start(
+        self,
+        now: float,
+        faults: Iterable[SavedFault] = (),
+        remembered: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Take up what the steps of an earlier run gave to be saved."""
+        self._messages += self._events.start(now, faults)
+        self._monitors.restore(self._events.faults, remembered or {})
         self._stats_at = _next_stats(now)
 
     def urgent_filters(self, bus: int) -> list[tuple[int, int]]:
@@ -130,7 +132,7 @@ class Pipeline:
 
     def excuse(self, bus: int, now: float) -> None:
         """Frames of this bus were lost on the way here, so their absence is no sensor's fault."""
-        self._judges.collector.excuse(bus, now)
+        self._monitors.collector.excuse(bus, now)
 
     def publish(self, message: Message) -> None:
         """Add a message from elsewhere to the next step."""
@@ -140,11 +142,12 @@ class Pipeline:
         name = self.vehicle.config.bus[bus].name
         state, reason = ("down", trouble) if trouble else ("up", "The interface is back.")
         verdict = Verdict(now, "bus", name, state, reason, evidence={"bus": name})
-        judged = [("link", verdict)]
+        results = [("link", verdict)]
         if not trouble:
-            self._judges.collector.wake(bus, now)
-            judged.append(("rebound", verdict))
-        self._messages += (m for m in self._board.post(judged) if is_news or m.topic != "event")
+            self._monitors.collector.wake(bus, now)
+            results.append(("rebound", verdict))
+        messages = self._events.report(results)
+        self._messages += (m for m in messages if is_news or m.topic != "event")
 
     def advance(self, now: float) -> Step:
         """Diagnose what has come, given that every bus has been read up to `now`."""
@@ -154,7 +157,7 @@ class Pipeline:
             due, cut = self._stats_at, frames["time"].searchsorted(self._stats_at)
             self._diagnose(frames[:cut], due)
             frames = frames[cut:]
-            self._messages += [*self._board.tick(due), self._stats(due)]
+            self._messages += [*self._events.tick(due), self._stats(due)]
             resumes_at = due if self.awake else frames["time"][0] if len(frames) else now
             self._stats_at = _next_stats(resumes_at)
         self._diagnose(frames, now)
@@ -169,34 +172,31 @@ class Pipeline:
     def _diagnose(self, frames: Frames, until: float) -> None:
         counts = np.bincount(frames["bus"][frames["flags"] & OWN == 0]).tolist()
         self.counts.frames.update(dict(zip(self.catalog.directory.bus_names, counts, strict=False)))
-        probed = self.talker.take_verdicts() if self.talker else []
-        observations, judged = self._judges.judge(frames, until)
-        if self.talker:
-            self.talker.doubt(verdict for _, verdict in judged if verdict.kind == "sensor")
-        judged += [("loopback", replace(verdict, time=until)) for verdict in probed]
-        messages = list(self._board.post(map(self._with_loopback, judged)))
-        for observation in observations if self.vehicle.config.publish else ():
-            messages += self._feed.messages(observation.windows, self.payloads.unix_offset)
+        batch, reported = self._monitors.test(frames, until)
+        messages = list(self._events.report(map(self._with_loopback, reported)))
+        tables = [batch.windows] if len(batch.windows.ends) else []
+        offset = self.payloads.unix_offset
+        if tables and self.vehicle.config.publish:
+            messages += self._feed.messages(batch.windows, offset)
         if self._parking:
-            windows = [observation.windows for observation in observations]
-            messages += self._parking.advise(
-                *self._judges.decoded, windows, self.payloads.unix_offset
-            )
+            samples = self._monitors.collector.samples
+            messages += self._parking.advise(batch.frames, samples, tables, offset)
         self._messages += sorted(messages, key=lambda message: message.payload["time"])
-        self._observations += observations
+        if tables:
+            self._observations.append(Observation(batch.windows, *batch.expectations))
 
-    def _with_loopback(self, judged: Judged) -> Judged:
+    def _with_loopback(self, reported: Reported) -> Reported:
         """A sensor's verdict says what the loopback showed, or that it rests on listening alone."""
-        judge, verdict = judged
+        monitor, verdict = reported
         if verdict.kind != "sensor" or verdict.state not in ("suspect", "faulty"):
-            return judged
+            return reported
         loopback = self.talker.evidence(verdict.name) if self.talker else PASSIVE
-        return judge, replace(verdict, evidence={"loopback": loopback, **verdict.evidence})
+        return monitor, replace(verdict, evidence={"loopback": loopback, **verdict.evidence})
 
     def _stats(self, time: float) -> Message:
         frames, drops = self.counts.frames, self.counts.drops
         buses = {
-            name: {"state": self._board.state("bus", name) or "asleep", "frames": frames[name]}
+            name: {"state": self._events.state("bus", name) or "asleep", "frames": frames[name]}
             for name in self.catalog.directory.bus_names
         }
         return self.payloads.message(
@@ -210,7 +210,9 @@ class Pipeline:
         )
 
     def _step(self, now: float, frames: Frames) -> Step:
-        step = Step(now, self.payloads.unix_offset, frames, self._observations, self._messages)
+        offset, saved = self.payloads.unix_offset, self._events.take_changes()
+        remembered = self._monitors.take_remembered()
+        step = Step(now, offset, frames, self._observations, self._messages, saved, remembered)
         self._observations, self._messages = [], []
         return step
 

@@ -1,7 +1,7 @@
 """What one step of the pipeline hands to the outputs."""
 
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from vgatewayd.frames import NO_FRAMES, Array, Frames
 from vgatewayd.signals.windows import Windows
@@ -23,7 +23,7 @@ class Expectation:
 @dataclass(frozen=True)
 class Observation:
     windows: Windows
-    expectation: Expectation | None  # None without a trained model
+    expectation: Expectation | None = None  # None without a trained model
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Step:
     frames: Frames = field(default_factory=lambda: NO_FRAMES)  # diagnosed in this step
     observations: list[Observation] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)  # their times are Unix seconds
+    faults: dict[str, dict[str, Any] | None] = field(default_factory=dict)  # None: it has ended
+    remembered: dict[str, Any] | None = None  # what the vehicle is known to send, if that changed
 
 
 class Output(Protocol):

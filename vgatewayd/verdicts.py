@@ -1,14 +1,15 @@
-"""What a judge concludes, and the MQTT message that says so."""
+"""A monitor's test result, and the MQTT message that tells of it."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 SCHEMA = 1
 
-# How bad each state is. Where judges differ, the worst holds.
+# How bad each state is. Where monitors differ, the worst holds.
 SEVERITY = {
     "sensor": {"unavailable": 0, "ok": 1, "suspect": 2, "faulty": 3},
     "part": {"unknown": 0, "safe": 1, "check": 2, "danger": 3},
@@ -28,9 +29,24 @@ HEALTHY, ALARMING = 1, 2  # the severity of a good state, and the least of a bad
 _NOT_IN_A_LEVEL = re.compile("[%/+#\x00-\x1f\x7f-\x9f\ufdd0-\ufdef\ufffe\uffff]")
 
 
+class Outcome(Enum):
+    PASSED = auto()
+    PREFAILED = auto()  # Something is odd, and has not lasted yet.
+    FAILED = auto()
+    NOT_TESTED = auto()
+    REASSIGNED = auto()  # The fault goes on, and is now put down to another sensor or part.
+
+
+_OUTCOMES = {
+    **dict.fromkeys(("ok", "safe", "cleared"), Outcome.PASSED),
+    "suspect": Outcome.PREFAILED,
+    **dict.fromkeys(("faulty", "check", "danger", "active"), Outcome.FAILED),
+}
+
+
 @dataclass(frozen=True)
 class Verdict:
-    """One judge's debounced opinion. It stands until that judge gives another on the same name."""
+    """The debounced result of one test on one subject. Its state gives its outcome."""
 
     time: float  # when it was confirmed, on the pipeline's clock
     kind: str  # sensor, part, vehicle, bus or dtc
@@ -41,6 +57,14 @@ class Verdict:
     evidence: Mapping[str, Any] = field(default_factory=dict)  # `onset` is on the pipeline's clock
     details: Mapping[str, Any] = field(default_factory=dict)  # more fields for the state topic
     routine: bool = False  # part of every drive, so it makes no event unless it ends an alarm
+    test: str = ""  # tells apart the tests that one monitor runs on one subject
+    is_reassigned: bool = False
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.is_reassigned:
+            return Outcome.REASSIGNED
+        return _OUTCOMES.get(self.state, Outcome.NOT_TESTED)
 
 
 class Message(NamedTuple):

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from tests.support.events import event, running, step, until
+from tests.support.events import as_fault, event, running, step, until
 from vgatewayd.cli import build_app
 from vgatewayd.errors import InputError
 from vgatewayd.outputs import spool as spool_module
@@ -21,6 +21,7 @@ from vgatewayd.outputs import spool_file
 from vgatewayd.outputs.spool import Spool
 from vgatewayd.outputs.spool_faults import request_reset
 from vgatewayd.outputs.spool_file import read_rows
+from vgatewayd.step import Step
 
 FILE = "spool-van.sqlite"
 
@@ -115,7 +116,7 @@ def test_faults_stand_until_they_heal_even_once_delivered(tmp_path):
         for number, _ in spool.oldest(99):
             spool.remove(number)
     with opened(tmp_path) as spool:
-        assert (len(spool), spool.standing_faults()) == (0, standing)
+        assert (len(spool), spool.standing_faults()) == (0, list(map(as_fault, standing)))
 
 
 RANKED = [("ok", "unavailable"), ("ok", "faulty"), ("faulty", "ok"), ("danger", "check")]
@@ -226,13 +227,23 @@ def test_a_spool_of_format_1_is_read(tmp_path):
         ]
 
 
+def test_a_spool_of_format_1_is_migrated_whole(tmp_path):
+    shutil.copy(Path(__file__).parent / "spool-format-1.sqlite", tmp_path / FILE)
+    with opened(tmp_path) as spool:
+        events, faults = waiting(spool), spool.standing_faults()
+        spool.take(Step(0.0, remembered={"known": 1}))
+    with opened(tmp_path) as spool:
+        assert (waiting(spool), spool.standing_faults()) == (events, faults)
+        assert spool.remembered() == {"known": 1}
+
+
 def test_a_spool_of_a_later_format_is_kept_and_both_versions_are_named(tmp_path):
     saved(tmp_path, event())
     with closing(sqlite3.connect(tmp_path / FILE)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     content = (tmp_path / FILE).read_bytes()
     with opened(tmp_path) as spool:
-        assert "version 2, and this program reads 1" in waiting(spool)[0]["reason"]
+        assert "version 3, and this program reads 2" in waiting(spool)[0]["reason"]
     assert (tmp_path / f"{FILE}.damaged-1").read_bytes() == content
 
 
@@ -249,7 +260,7 @@ def test_two_daemons_cannot_share_a_spool(tmp_path):
 
 
 def test_reset_reaches_a_running_daemon(tmp_path):
-    faults = saved(tmp_path, event("A.Mended"), event("A.Broken"))
+    faults = list(map(as_fault, saved(tmp_path, event("A.Mended"), event("A.Broken"))))
 
     async def drive():
         with opened(tmp_path) as spool:
@@ -280,4 +291,4 @@ def test_the_reset_command_works_while_the_daemon_is_stopped_and_spares_later_fa
     assert "no confirmed fault" in reset()
     again = saved(tmp_path, event())
     with opened(tmp_path) as spool:
-        assert spool.standing_faults() == again
+        assert spool.standing_faults() == list(map(as_fault, again))

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from tests.support.onboard import make_catalog
+from vgatewayd.diagnosis.monitor import Batch
 from vgatewayd.errors import InputError
 from vgatewayd.sensors.limits import Limits
 from vgatewayd.sensors.limits_table import ENGINE_SPEEDS, LIMITS, ROAD_SPEEDS
 from vgatewayd.signals.windows import CELL, FAULTY, OK, WINDOW_S, Windows
-from vgatewayd.verdicts import Verdict
 
 RPM, COOLANT, VOLTS = "OBD.EngineSpeed", "OBD.CoolantTemp", "OBD.ModuleVoltage"
 TRUCK_RPM, OIL, SPEED = "EEC1.EngineSpeed", "EFL_P1.OilPressure", "CCVS1.WheelBasedVehicleSpeed"
@@ -14,20 +14,30 @@ AIR = "AIR1.BrakeCircuit1Pressure"
 UNHEARD, BROKEN = "unheard", "broken"
 
 
-def judge(*spells, tables="", dbc=(), others=()):
+def judge(*spells, tables="", dbc=(), faults=()):
     """Each spell is its seconds and the values that change with it. Any batching must agree."""
     results = []
     for batches in (1, 7):
         config, catalog = make_catalog(tables, dbc)
         limits = Limits(config.limit, catalog, lambda _: None)
+        limits.restore(faults)
         ends, cells = windows_of(spells, catalog)
         verdicts = []
         for rows in np.array_split(np.arange(len(ends)), batches):
-            theirs = [verdict for verdict in others if verdict.time in ends[rows]]
-            verdicts += limits.assess(Windows(ends[rows], cells[rows]), theirs)
+            verdicts += limits.test(batch_of(Windows(ends[rows], cells[rows])))
         results.append(verdicts)
     assert results[0] == results[1]
     return [(verdict.time, verdict.name, verdict.state) for verdict in results[0]]
+
+
+def batch_of(windows):
+    return Batch(windows.ends[-1], None, windows, None, [])
+
+
+def raised(*spells, tables=""):
+    config, catalog = make_catalog(tables)
+    windows = Windows(*windows_of(spells, catalog))
+    return Limits(config.limit, catalog, lambda _: None).test(batch_of(windows))
 
 
 def windows_of(spells, catalog):
@@ -59,7 +69,7 @@ def test_every_limit_finds_its_signal_in_the_built_in_databases():
 
 def test_overheating_is_confirmed_and_healed():
     spells = (10, {RPM: 900, COOLANT: 95}), (20, {COOLANT: 125}), (20, {COOLANT: 100})
-    assert judge(*spells) == [(15, "cooling", "danger"), (40, "cooling", "unknown")]
+    assert judge(*spells) == [(15, "cooling", "danger"), (40, "cooling", "safe")]
 
 
 def test_overheating_needs_no_engine_speed():
@@ -117,21 +127,41 @@ def test_danger(values, expected):
     assert judge((70, values)) == [(*expected, "danger")]
 
 
-def test_switching_off_heals_nothing():
-    assert len(judge((10, {TRUCK_RPM: 900, OIL: 20}), (60, {TRUCK_RPM: 0, OIL: 0}))) == 1
+@pytest.mark.parametrize(
+    ("fault", "later"),
+    [
+        ({TRUCK_RPM: 900, OIL: 20}, {TRUCK_RPM: 0, OIL: 0}),
+        ({RPM: 900, COOLANT: 130}, {RPM: 0, COOLANT: 60}),
+        ({RPM: 900, COOLANT: 130}, {COOLANT: BROKEN}),
+        ({RPM: 900, COOLANT: 130}, {COOLANT: 215}),
+        ({RPM: 900, VOLTS: 9}, {RPM: 0, VOLTS: 12.4}),
+        ({SPEED: 60, AIR: 300}, {SPEED: 0, AIR: 800}),
+        ({SPEED: 60, AIR: 300}, {AIR: 0}),
+    ],
+    ids=["off", "cooled down", "broken", "shorted", "at rest", "parked", "no air at all"],
+)
+def test_only_a_test_that_could_fail_heals(fault, later):
+    assert [state for _, _, state in judge((20, fault), (90, later))] == ["danger"]
+    assert judge((90, fault | later), faults=raised((20, fault))) == []
 
 
-def test_a_faulty_sensor_is_not_believed():
-    spells = (10, {COOLANT: 130}), (10, {COOLANT: BROKEN})
-    assert judge(*spells) == [(5, "cooling", "danger"), (10, "cooling", "unknown")]
-    others = [Verdict(2, "sensor", COOLANT, "faulty", ""), Verdict(20, "sensor", COOLANT, "ok", "")]
-    assert judge((30, {COOLANT: 130}), others=others) == [(25, "cooling", "danger")]
+@pytest.mark.parametrize("private", ["false", "true"])
+@pytest.mark.parametrize("limit", [100, 110])
+def test_a_restored_danger_heals_under_its_own_name_even_if_the_limit_has_moved(limit, private):
+    note = f'signal = [{{name = "{COOLANT}", private = {private}}}]\n'
+    tables = note + f'limit = [{{signal = "{COOLANT}", above = %d, below = -30, part = "%s"}}]'
+    (fault,) = raised((20, {COOLANT: 125}), tables=tables % (100, "old"))
+    config, catalog = make_catalog(tables % (limit, "new"))
+    limits = Limits(config.limit, catalog, lambda _: None)
+    limits.restore([fault])
+    (passed,) = limits.test(batch_of(Windows(*windows_of([(20, {COOLANT: 90})], catalog))))
+    assert (passed.time, passed.name, passed.test, passed.state) == (10, "old", fault.test, "safe")
 
 
-def test_a_part_stays_in_danger_while_any_of_its_signals_is():
+def test_each_signal_of_a_part_is_a_test_of_its_own():
     second = "AIR1.BrakeCircuit2Pressure"
-    verdicts = judge((20, {SPEED: 60, AIR: 300, second: 300}), (20, {AIR: 800}))
-    assert {state for _, _, state in verdicts} == {"danger"}
+    first, other, healed = raised((20, {SPEED: 60, AIR: 300, second: 300}), (20, {AIR: 800}))
+    assert first.test == healed.test != other.test
 
 
 def test_a_users_own_names_and_units_keep_the_limits(tmp_path):
@@ -159,12 +189,11 @@ def test_a_configured_limit_spares_a_stopped_engine_unless_told(when, times):
 
 def test_a_private_signal_stays_out_of_the_verdict():
     tables = f'signal = [{{name = "{COOLANT}", private = true}}]'
-    config, catalog = make_catalog(tables)
-    windows = Windows(*windows_of([(10, {COOLANT: 125})], catalog))
-    (verdict,) = Limits(config.limit, catalog, lambda _: None).assess(windows)
+    (verdict,) = raised((10, {COOLANT: 125}), tables=tables)
     assert verdict.state == "danger"
-    assert "125" not in repr(verdict)
-    assert COOLANT not in repr(verdict)
+    published = repr([verdict.reason, verdict.suspects, verdict.evidence])
+    assert "125" not in published
+    assert COOLANT not in published
 
 
 def test_a_misspelt_signal_is_refused():

@@ -88,7 +88,7 @@ def test_a_missing_or_wrong_answer_blames_the_node_until_it_answers(bench_with, 
     assert flags(bench) == (True, False)
     bench.answer = echo
     bench.run(5)
-    assert bench.states("sensor")[2:] == [(name, "unavailable") for name, _ in BLAMED]
+    assert bench.states("sensor")[2:] == [(name, "ok") for name, _ in BLAMED]
 
 
 def test_an_unconfirmed_frame_blames_the_bus_and_no_sensor(bench_with):

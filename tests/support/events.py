@@ -1,11 +1,14 @@
-"""Events, as the board makes them."""
+"""Events, as the event manager makes them."""
 
 import asyncio
 import uuid
 from contextlib import asynccontextmanager
 
+from vgatewayd.diagnosis.events.faults import EventId
 from vgatewayd.step import Step
 from vgatewayd.verdicts import Message
+
+FAULTS = ("faulty", "check", "danger", "active")
 
 
 def event(name="Engine.CoolantTemp", state="faulty", previous="ok", kind="sensor", **evidence):
@@ -26,7 +29,16 @@ def event(name="Engine.CoolantTemp", state="faulty", previous="ok", kind="sensor
 
 def step(*events, **retained):
     messages = [Message(topic, payload, retain=True) for topic, payload in retained.items()]
-    return Step(0.0, messages=messages + [Message("event", each) for each in events])
+    messages += [Message("event", each) for each in events]
+    faults = {
+        str(EventId.of_saved(as_fault(each))): as_fault(each) if each["state"] in FAULTS else None
+        for each in events
+    }
+    return Step(0.0, messages=messages, faults=faults)
+
+
+def as_fault(event):
+    return event | {"test": "", "evidence": {"judge": "rebound"} | event["evidence"]}
 
 
 @asynccontextmanager

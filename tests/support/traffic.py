@@ -1,5 +1,6 @@
 """A small vehicle whose frames a test writes by hand, and the pipeline to hear them."""
 
+import json
 import uuid
 
 import cantools
@@ -67,15 +68,29 @@ def new_pipeline(folder, rules=None, **config):
     return Pipeline(vehicle, model, Counts(), uuid.UUID(int=0))
 
 
-def hear(pipeline, frames, cuts=(), faults=()):
+class Saved:
+    """What a state folder keeps from one run to the next."""
+
+    def __init__(self):
+        self.faults, self.remembered = {}, {}
+
+    def take(self, step):
+        faults = self.faults | json.loads(json.dumps(step.faults))
+        self.faults = {key: fault for key, fault in faults.items() if fault}
+        if step.remembered is not None:
+            self.remembered = json.loads(json.dumps(step.remembered))
+        return step.messages
+
+
+def hear(pipeline, frames, cuts=(), saved=None):
     """All that the pipeline says of some frames, given in batches that end at `cuts`."""
-    pipeline.start(frames["time"][0], faults)
-    messages = []
+    saved, messages = saved or Saved(), []
+    pipeline.start(frames["time"][0], saved.faults.values(), saved.remembered)
     for batch in filter(len, np.split(frames, sorted(cuts))):
         pipeline.enqueue(batch, batch["time"][-1])
         while len(pipeline.queue):
-            messages += pipeline.advance(batch["time"][-1]).messages
-    return messages + pipeline.finish(frames["time"][-1]).messages
+            messages += saved.take(pipeline.advance(batch["time"][-1]))
+    return messages + saved.take(pipeline.finish(frames["time"][-1]))
 
 
 def events(messages, kind=None):

@@ -3,21 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
 
 import numpy as np
 
 from vgatewayd.diagnosis import blame, notes
 from vgatewayd.diagnosis import symptoms as symptom
 from vgatewayd.diagnosis.blame import Manner
+from vgatewayd.diagnosis.healing import PENDING, Retest
 from vgatewayd.diagnosis.learned import Learned
 from vgatewayd.diagnosis.view import CALM, View
 from vgatewayd.diagnosis.virtual import BY_OUTSIDERS, BY_PARTNERS, influences
 from vgatewayd.diagnosis.witnesses import witnesses_against
 from vgatewayd.frames import Array
 
-PENDING = -2.0  # Evidence this near the threshold keeps a fault open.
-HEAL_S = 120.0
 DANGER_S = 60.0  # of several signals far off together
 ECHO_S = 90.0  # for which a wrong reading lingers in the symptoms of the signals that rely on it
 _WITNESS_S = 30.0  # for a real change to show in other signals
@@ -35,10 +33,12 @@ class Cause(StrEnum):
 
 @dataclass
 class Case:
+    test: str  # names it for as long as it stands
     signals: list[int]  # the suspects, likeliest first
     part: int
     opened: float
-    evidence: dict[str, Any]
+    retest: Retest
+    onset: float = 0.0
     cause: Cause = Cause.UNDECIDED
     is_danger: bool = False
     is_proven: bool = False  # Only a sensor can do this, so no later company clears it.
@@ -55,6 +55,7 @@ class Case:
 class Cases:
     def __init__(self, learned: Learned, part_names: Sequence[str]) -> None:
         self.open: list[Case] = []
+        self.handed_over: set[str] = set()  # the cases that the rebound check has just explained
         self._part_of, self._part_names = learned.part_of, part_names
         count = np.count_nonzero(learned.part_of >= 0)
         self.relies = influences(learned.sensors)[:count, :count] > _RELIES  # [signal, on]
@@ -65,10 +66,17 @@ class Cases:
     def restart(self) -> None:
         """Open faults stay. The rest is of the last drive, whose clock may have been ahead."""
         self._calm_at[:], self._echo_until[:] = np.nan, -np.inf
+        for case in self.open:
+            case.opened, case.since = -np.inf, {}
+            case.retest.restart()
+
+    def restore(self, case: Case) -> None:
+        self.open.append(case)
+        self._note_affected(case)
 
     def review(self, view: View, failed: Array, excused: Array) -> None:
         """The rebound check has just blamed the `failed`, and the `excused` join no case."""
-        self._excused = excused
+        self._excused, self.handed_over = excused, set()
         is_calm = (view.odds < CALM) | np.isnan(self._calm_at)
         self._calm_at[is_calm] = view.time
         for i in np.flatnonzero(failed).tolist():
@@ -84,7 +92,10 @@ class Cases:
                     self._open(view, culprit)
                     self._echo_until[i] = view.time + ECHO_S
         for case in list(self.open):
-            if self._has_healed(view, case):
+            is_new = case.cause is Cause.UNDECIDED and view.time - case.opened <= ECHO_S
+            if is_new and failed[case.signals[0]]:
+                self.handed_over.add(case.test)
+            if case.test in self.handed_over or case.retest.has_passed(view, case.signals):
                 self.open.remove(case)
                 masked[case.signals] = False
             elif view.judged[case.signals[0]]:
@@ -108,14 +119,8 @@ class Cases:
 
     def _open(self, view: View, i: int) -> None:
         manner = blame.manner_of(view, i)
-        low, high = (notes.rounded(view, i, bound) for bound in view.expected(i))
-        evidence = {
-            "onset": float(self._calm_at[i]),
-            "value": notes.rounded(view, i, view.value(i)),
-            "expected": [low, high],
-            "unit": view.signals[i].unit,
-        }
-        case = Case([], blame.source(view, [i]), view.time, evidence)
+        part, retest = blame.source(view, [i]), _retest(view, i, manner, BY_PARTNERS)
+        case = Case(view.signals[i].name, [], part, view.time, retest, float(self._calm_at[i]))
         note = notes.undecided_note(self._part_names[case.part])
         case.reason = f"{notes.finding(view, i, manner)} {note}"
         self.open.append(case)
@@ -128,6 +133,9 @@ class Cases:
         view.masked[signals] = True
         for i in signals:
             self._echo(i, view.time)
+        self._note_affected(case)
+
+    def _note_affected(self, case: Case) -> None:
         touched: Array = self.relies[:, case.signals].sum(axis=1) > 0
         touched[case.signals] = True
         parts = set(self._part_of[np.flatnonzero(touched)].tolist())
@@ -169,6 +177,7 @@ class Cases:
             finding = notes.finding(view, case.signals[0], manner)
             case.reason = f"{finding} {notes.sensor_note(view, manner, witnesses)}"
             case.cause = Cause.SENSOR
+            case.retest = _retest(view, case.signals[0], manner, BY_PARTNERS)
 
     def _blame_part(self, view: View, case: Case, others: list[int]) -> None:
         group = dict.fromkeys([*case.signals, *others])
@@ -183,14 +192,9 @@ class Cases:
         opinion = BY_PARTNERS if by_partners else BY_OUTSIDERS
         finding = notes.finding(view, first, Manner.ASTRAY, opinion)
         case.reason = f"{finding} {notes.part_note(view, self._part_names[part], signals[1:])}"
-        case.evidence |= {
-            "value": notes.rounded(view, first, view.value(first)),
-            "expected": [notes.rounded(view, first, v) for v in view.expected(first, opinion)],
-            "unit": view.signals[first].unit,
-        }
+        case.retest = _retest(view, first, Manner.ASTRAY, opinion)
 
-    def _has_healed(self, view: View, case: Case) -> bool:
-        signals = [i for i in case.signals if view.judged[i]]
-        errors = np.abs(view.symptoms[signals][:, [symptom.ERROR_30, symptom.OUTSIDE_30]])
-        is_well = bool(signals) and view.excess[signals].max() < PENDING and errors.max() < 1
-        return case.has_lasted("well", is_well, view.time, HEAL_S)
+
+def _retest(view: View, i: int, manner: Manner, opinion: int) -> Retest:
+    low, high = (notes.rounded(view, i, bound) for bound in view.expected(i, opinion))
+    return Retest(manner, notes.rounded(view, i, view.value(i)), (low, high))

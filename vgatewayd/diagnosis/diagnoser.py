@@ -1,7 +1,8 @@
-"""The judge that uses a model: windows in, verdicts on sensors, parts and the vehicle out."""
+"""The monitor that uses a model: windows in, results on sensors, parts and the vehicle out."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from vgatewayd.diagnosis.examiner import HealthExaminer
 from vgatewayd.diagnosis.findings import STARTING, Examiner, Finding, Findings
 from vgatewayd.diagnosis.learned import BOTH, FORESTS, RECURRENT, Learned
 from vgatewayd.diagnosis.model import Model
+from vgatewayd.diagnosis.monitor import Batch
 from vgatewayd.diagnosis.needs import MIN_HOURS, minutes_lacking
 from vgatewayd.diagnosis.paper import PaperExaminer
 from vgatewayd.diagnosis.readings import PAUSE_S, to_readings
@@ -19,7 +21,7 @@ from vgatewayd.frames import Array
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.windows import FAULTY, Windows
 from vgatewayd.step import Expectation
-from vgatewayd.verdicts import Verdict
+from vgatewayd.verdicts import SEVERITY, Verdict
 
 REFRESH_S = 20.0  # between renewals of the scores beside an unchanged state
 _NEARLY_ALWAYS = 0.9
@@ -27,7 +29,8 @@ _NEARLY_ALWAYS = 0.9
 _BANDS = {"safe": (0.4, 1.0), "check": (-0.4, 0.4), "danger": (-1.0, -0.4)}
 _VEHICLE_GOOD = Finding("good", "No part shows a fault.", routine=True)
 _VEHICLE_UNKNOWN = Finding("unknown", "No part can be judged at present.", routine=True)
-_SENSOR_HEALED = Finding("ok", "It agrees with the other signals again.")
+_UNDER_A_FAULT = "A fault stands on it."
+_HEALED = "It agrees with the other signals again."
 
 
 class Diagnoser:
@@ -39,8 +42,17 @@ class Diagnoser:
         self._examiner = self._make_examiner()
         self._last_end = -math.inf
         self._parts: list[Finding] = []
-        self._sensors: dict[int, Finding] = {}
+        self._faults: dict[str, Verdict] = {}  # by test
         self._scores = np.full(len(model.learned_parts) + 1, np.nan)  # the last is the vehicle's
+
+    def restore(self, faults: Sequence[Verdict]) -> None:
+        testable = self._examiner.restore(faults) if self._examiner else []
+        self._faults = {fault.test: fault for fault in testable}
+
+    def test(self, batch: Batch) -> list[Verdict]:
+        results, expectation = self.assess(batch.windows)
+        batch.expectations.extend(filter(None, [expectation]))
+        return results
 
     def assess(self, windows: Windows) -> tuple[list[Verdict], Expectation | None]:
         ends = windows.ends.tolist()
@@ -90,12 +102,11 @@ class Diagnoser:
             yield Verdict(time, "part", part, "unknown", reason, routine=True)
 
     def _verdicts(self, time: float, findings: Findings) -> Iterator[Verdict]:
-        parts, sensors, scores = findings
-        for i in sorted(sensors.keys() ^ self._sensors.keys()):
-            yield self._verdict(
-                time, "sensor", self._signals[i].name, sensors.get(i, _SENSOR_HEALED)
-            )
-        self._sensors = sensors
+        yield from self._changed_faults(time, findings)
+        parts, scores = list(findings.parts), findings.scores
+        on_parts = [(part, found) for part, found in findings.faults.values() if part is not None]
+        for part, found in sorted(on_parts, key=lambda pair: _gravity(pair[1])):
+            parts[part] = found
         is_known = self._score(parts, scores)
         is_due = time % REFRESH_S == 0
         for part, (now, before) in enumerate(zip(parts, self._parts, strict=True)):
@@ -106,12 +117,36 @@ class Diagnoser:
                     "rps": _shown(scores[FORESTS, part]) if is_known[part] else None,
                     "affects": [self._model.learned_parts[other] for other in now.affects],
                 }
-                yield self._verdict(time, "part", self._model.learned_parts[part], now, details)
+                is_faulty = now.state in ("check", "danger")
+                shown = Finding("unknown", _UNDER_A_FAULT, routine=True) if is_faulty else now
+                yield self._verdict(time, "part", self._model.learned_parts[part], shown, details)
         vehicle = _VEHICLE_GOOD if is_known.any() else _VEHICLE_UNKNOWN
         has_changed = any(a.state != b.state for a, b in zip(parts, self._parts, strict=True))
         if is_due or has_changed:
             yield self._verdict(time, "vehicle", "", vehicle, {"score": _shown(self._scores[-1])})
         self._parts = parts
+
+    def _changed_faults(self, time: float, findings: Findings) -> Iterator[Verdict]:
+        before, self._faults = self._faults, {}
+        for test, (part, found) in findings.faults.items():
+            kind = "sensor" if part is None else "part"
+            name = (
+                self._signals[found.suspects[0]].name
+                if part is None
+                else self._model.learned_parts[part]
+            )
+            self._faults[test] = replace(self._verdict(time, kind, name, found), test=test)
+        for test, old in before.items():
+            new = self._faults.get(test)
+            if not new or (new.kind, new.name) != (old.kind, old.name):
+                state = "ok" if old.kind == "sensor" else "safe"
+                goes_on = bool(new) or test in findings.handed_over
+                yield Verdict(
+                    time, old.kind, old.name, state, _HEALED, test=test, is_reassigned=goes_on
+                )
+        for test, new in self._faults.items():
+            if test not in before or _summary(new) != _summary(before[test]):
+                yield new
 
     def _score(self, parts: list[Finding], scores: Array) -> Array:
         """Keep each score in the band of its debounced state. Gives the parts that are known."""
@@ -121,7 +156,7 @@ class Diagnoser:
         is_known = np.isfinite(bands[:, 0])
         results = np.where(is_known, scores[FORESTS], 1).astype(np.float32)
         vehicle = vehicle_scores(self._model.learned.vehicle, results[None])[0]
-        least = min(bands[is_known, 0].min(initial=1), -0.4 if self._sensors else 0.4)
+        least = min(bands[is_known, 0].min(initial=1), -0.4 if self._faults else 0.4)
         self._scores[-1] = max(vehicle, least) if is_known.any() else np.nan
         return is_known
 
@@ -144,6 +179,14 @@ class Diagnoser:
             details or {},
             found.routine,
         )
+
+
+def _gravity(fault: Finding) -> tuple[int, int]:
+    return SEVERITY["part"][fault.state], len(fault.suspects)
+
+
+def _summary(fault: Verdict) -> tuple[object, ...]:
+    return fault.kind, fault.name, fault.state, fault.reason, fault.suspects
 
 
 def _shown(score: float) -> float | None:

@@ -5,17 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from vgatewayd.diagnosis import notes
+from vgatewayd.diagnosis.blame import Manner
 from vgatewayd.diagnosis.cases import Case, Cases, Cause
 from vgatewayd.diagnosis.evidence import Weigher, part_bounds, part_scores
 from vgatewayd.diagnosis.familiarity import Familiarity
 from vgatewayd.diagnosis.features import features
 from vgatewayd.diagnosis.findings import SAFE, STARTING, Finding, Findings
+from vgatewayd.diagnosis.healing import Retest
 from vgatewayd.diagnosis.learned import BOTH, Learned
 from vgatewayd.diagnosis.symptoms import DOUBTED, RUNNING
 from vgatewayd.diagnosis.tracker import Track, follow
 from vgatewayd.diagnosis.view import View
 from vgatewayd.frames import Array
 from vgatewayd.signals.signal import Signal
+from vgatewayd.verdicts import Verdict
 
 _NO_READING = Finding("unknown", "None of its signals has a reading.", routine=True)
 
@@ -25,7 +28,7 @@ class HealthExaminer:
         self, learned: Learned, signals: Sequence[Signal], parts: Sequence[str], needed: Array
     ) -> None:
         """`needed` says for each signal whether it nearly always had a reading."""
-        self._learned, self._signals = learned, signals
+        self._learned, self._signals, self._parts = learned, signals, parts
         self._bounds = part_bounds(learned.part_of)
         self._count = count = int(self._bounds[-1])
         self._needed = needed[:count]
@@ -34,6 +37,31 @@ class HealthExaminer:
         self._faulty = np.zeros(count, bool)
         self._tick, self._everyone = np.zeros(count, np.int64), np.arange(count)
         self.restart()
+
+    def restore(self, faults: Sequence[Verdict]) -> list[Verdict]:
+        places = {signal.name: i for i, signal in enumerate(self._signals[: self._count])}
+        testable = [
+            fault
+            for fault in faults
+            if fault.suspects and fault.suspects[0] in places and fault.evidence.get("expected")
+        ]
+        for fault in testable:
+            signals = [places[name] for name in fault.suspects if name in places]
+            self._cases.restore(self._restored_case(fault, signals))
+            self._track.masked[signals] = True
+        return testable
+
+    def _restored_case(self, fault: Verdict, signals: list[int]) -> Case:
+        evidence, is_sensor = fault.evidence, fault.kind == "sensor"
+        is_in_model = not is_sensor and fault.name in self._parts
+        part = self._parts.index(fault.name) if is_in_model else self._learned.part_of[signals[0]]
+        manner = Manner(evidence.get("failure_mode", Manner.ASTRAY))
+        retest = Retest(manner, evidence["value"], tuple(evidence["expected"]), True)
+        cause = Cause.PART if len(fault.suspects) > 1 else Cause.UNDECIDED
+        case = Case(fault.test, signals, int(part), -np.inf, retest, evidence["onset"])
+        case.cause, case.is_proven = Cause.SENSOR if is_sensor else cause, is_sensor
+        case.is_danger, case.reason = fault.state == "danger", fault.reason
+        return case
 
     def restart(self) -> None:
         self._track = Track.fresh(len(self._signals))._replace(masked=self._track.masked)
@@ -63,14 +91,22 @@ class HealthExaminer:
         worst = np.maximum.reduceat(evidence, self._bounds[:-1], axis=1)
         scores = part_scores(worst, learned.thresholds[:, None])
         scores[BOTH] = scores[deciding]
-        parts, sensors = self._resting_parts(view), {}
-        for case in sorted(self._cases.open, key=lambda case: (case.is_danger, len(case.signals))):
-            first = case.signals[0]
-            if case.cause is Cause.SENSOR:
-                sensors[first] = _finding(case, "faulty")
-            elif case.cause is Cause.PART or not faulty[first]:
-                parts[case.part] = _finding(case, "danger" if case.is_danger else "check")
-        return Findings(parts, sensors, scores)
+        faults = {case.test: self._fault(case) for case in self._cases.open}
+        handed_over = frozenset(self._cases.handed_over)
+        return Findings(self._resting_parts(view), faults, scores, handed_over)
+
+    def _fault(self, case: Case) -> tuple[int | None, Finding]:
+        evidence = {
+            "onset": case.onset,
+            "value": case.retest.value,
+            "expected": list(case.retest.expected),
+            "unit": self._signals[case.signals[0]].unit,
+            "failure_mode": str(case.retest.manner),
+        }
+        is_sensor = case.cause is Cause.SENSOR
+        state = "faulty" if is_sensor else "danger" if case.is_danger else "check"
+        finding = Finding(state, case.reason, tuple(case.signals), tuple(case.affects), evidence)
+        return None if is_sensor else case.part, finding
 
     def _resting_parts(self, view: View) -> list[Finding]:
         """Each part's state, as far as no fault is open on it."""
@@ -96,7 +132,3 @@ class HealthExaminer:
         heard = np.logical_or.reduceat(view.judged | self._faulty, self._bounds[:-1])
         unheard = _NO_READING if self._has_started else STARTING
         return [part if is_heard else unheard for part, is_heard in zip(parts, heard, strict=True)]
-
-
-def _finding(case: Case, state: str) -> Finding:
-    return Finding(state, case.reason, tuple(case.signals), tuple(case.affects), case.evidence)

@@ -1,10 +1,11 @@
 """What an examiner makes of the vehicle at one tick."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from vgatewayd.frames import Array
+from vgatewayd.verdicts import Verdict
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,16 @@ SAFE = Finding("safe", "Its signals agree with what was learned.", routine=True)
 
 
 class Findings(NamedTuple):
-    parts: list[Finding]
-    sensors: dict[int, Finding]  # the blamed and the doubted
+    parts: list[Finding]  # each part's state, were there no fault on it
+    faults: dict[str, tuple[int | None, Finding]]  # by test, with its part; None for a sensor's
     scores: Array  # [BOTH | FORESTS | RECURRENT, part], +1 for healthy
+    handed_over: frozenset[str] = frozenset()  # the tests whose fault is now another monitor's
 
 
 class Examiner(Protocol):
+    def restore(self, faults: Sequence[Verdict]) -> list[Verdict]:
+        """Take up standing faults, and give those that this model can test."""
+
     def restart(self) -> None:
         """Forget the recent past, but not the open faults."""
 

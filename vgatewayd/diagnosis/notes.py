@@ -56,14 +56,14 @@ def unfamiliar_note(view: View, i: int) -> str:
     learned = _span(view, i, view.in_unit(i, profile.low[i]), view.in_unit(i, profile.high[i]))
     return (
         f"Unfamiliar conditions: {view.signals[i].name} reads {_amount(view, i, view.value(i))}, "
-        f"and only {learned} was learned. Learn again with drives like this one."
+        f"and only {learned} was learned. That may be a fault, so check the reading."
     )
 
 
 def unseen_note(view: View, i: int) -> str:
     return (
         f"Unfamiliar conditions: {finding(view, i, Manner.ASTRAY)} Too few drives were learned "
-        "to tell whether that is a fault. If it is not, learn again with drives like this one."
+        "to tell whether that is a fault, so check the reading."
     )
 
 

@@ -10,9 +10,11 @@ from vgatewayd.diagnosis.learned import PaperLearned
 from vgatewayd.diagnosis.readings import VALUE
 from vgatewayd.diagnosis.recurrent import fresh_state, recurrent_scores
 from vgatewayd.frames import Array
+from vgatewayd.verdicts import Verdict
 
 BAND = 0.4
 _DEBOUNCE_TICKS = 3
+_FAULTS = ("check", "danger")
 _UNHEARD = Finding("unknown", "None of its signals has a reading.", routine=True)
 
 
@@ -25,8 +27,17 @@ class PaperExaminer:
     def __init__(self, learned: PaperLearned, parts: Sequence[str]) -> None:
         self._learned, self._names = learned, parts
         self._findings = [_UNHEARD] * len(parts)
+        self._tests = list(parts)
         self._contrary_ticks = [0] * len(parts)
         self.restart()
+
+    def restore(self, faults: Sequence[Verdict]) -> list[Verdict]:
+        testable = [fault for fault in faults if fault.kind == "part" and fault.name in self._names]
+        for fault in testable:
+            part = self._names.index(fault.name)
+            self._findings[part] = Finding(fault.state, fault.reason, evidence=fault.evidence)
+            self._tests[part] = fault.test
+        return testable
 
     def restart(self) -> None:
         self._states = list(map(fresh_state, self._learned.recurrents))
@@ -54,11 +65,17 @@ class PaperExaminer:
             found = (
                 self._band(part, score, time) if self._is_read[part_of == part].any() else _UNHEARD
             )
-            is_contrary = found.state != self._findings[part].state
+            is_untested = found is _UNHEARD and self._findings[part].state in _FAULTS
+            is_contrary = found.state != self._findings[part].state and not is_untested
             self._contrary_ticks[part] = (self._contrary_ticks[part] + 1) * is_contrary
             if self._contrary_ticks[part] >= _DEBOUNCE_TICKS:
                 self._findings[part], self._contrary_ticks[part] = found, 0
-        return Findings(list(self._findings), {}, scores)
+        faults: dict[str, tuple[int | None, Finding]] = {
+            self._tests[part]: (part, found)
+            for part, found in enumerate(self._findings)
+            if found.state in _FAULTS
+        }
+        return Findings(list(self._findings), faults, scores)
 
     def _band(self, part: int, score: float, time: float) -> Finding:
         if score > BAND:

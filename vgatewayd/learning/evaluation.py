@@ -106,8 +106,8 @@ def _suspects(examiner: HealthExaminer, readings: Array, first: int) -> Iterator
     sound = np.zeros(readings.shape[1], bool)
     for tick in range(first, len(readings) // TICK):
         examiner.follow(readings[tick * TICK : (tick + 1) * TICK])
-        parts, sensors, _ = examiner.examine(tick * TICK_S, sound)
-        yield [*sensors, *(part.suspects[0] for part in parts if part.suspects)]
+        faults = examiner.examine(tick * TICK_S, sound).faults
+        yield [found.suspects[0] for _, found in faults.values()]
 
 
 def _trial(

@@ -42,7 +42,7 @@ class Talker:
         self._poller: Poller | None = None  # Its clock starts at the first `receive`.
         probes = [probe for probe in config.probe if probe.bus in transmitting]
         table = Table(probes, names, self._obd.bus if self._obd else None)
-        self._loopback = Loopback(table, catalog)
+        self.loopback = self._loopback = Loopback(table, catalog)
         self._probes: dict[int, list[Probe]] = {} if self._obd_bus is None else {self._obd_bus: []}
         for probe in probes:
             self._probes.setdefault(names.index(probe.bus), []).append(probe)

@@ -1,4 +1,4 @@
-"""The events that the broker has yet to acknowledge, and the faults that still stand.
+"""The events that the broker has yet to acknowledge, and what must outlast a restart.
 
 Both live in memory, within a cap, and a thread commits them together soon after each event. So a
 slow, full or damaged disk delays nothing, and the file catches up when the disk recovers.
@@ -15,23 +15,24 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, Self
 
 import structlog
 
 from vgatewayd.config.mqtt import DEFAULT_SPOOL_MB
+from vgatewayd.diagnosis.events.faults import EventId, SavedFault
 from vgatewayd.errors import InputError
 from vgatewayd.outputs.spool_faults import (
     CLEARED,
     IMPORTANCES,
     Event,
-    fault_key,
     importance,
+    read_fault,
     requested_resets,
     reset_request,
-    stands,
+    worst_of_each,
 )
 from vgatewayd.outputs.spool_file import Rows, SpoolFile, spool_path
 from vgatewayd.service.clock import clock_synchronised
@@ -58,6 +59,7 @@ class Spool:
         self._writer = ThreadPoolExecutor(1, "spool")
         self._queues: list[dict[int, bytes]] = [{} for _ in range(IMPORTANCES)]
         self._faults: dict[str, tuple[int, bytes]] = {}
+        self._remembered: dict[int, bytes] = {}  # one row at most
         self._bytes = 0
         self._news = asyncio.Event()
         self._readers = [self._news]
@@ -82,19 +84,23 @@ class Spool:
                 os.close(self._lock)
 
     def take(self, step: Step) -> None:
+        for key, fault in step.faults.items():
+            self._faults.pop(key, None)
+            if fault and len(self._faults) < MAX_FAULTS:
+                self._faults[key] = next(self._numbers), _encode(fault)
+            elif fault:
+                self._drops["standing_faults"] += 1
+        if step.remembered is not None:
+            self._remembered = {next(self._numbers): _encode(step.remembered)}
+        if step.faults or step.remembered is not None:
+            self._unsaved = True
+            self._news.set()
         for message in step.messages:
             if message.topic == "event":
                 self.add(message.payload)
 
     def add(self, event: Event) -> None:
-        number = next(self._numbers)
-        payload = json.dumps(event, allow_nan=False, separators=(",", ":")).encode()
-        key = fault_key(event)
-        self._faults.pop(key, None)
-        if stands(event) and len(self._faults) < MAX_FAULTS:
-            self._faults[key] = number, payload
-        elif stands(event):
-            self._drops["standing_faults"] += 1
+        number, payload = next(self._numbers), _encode(event)
         self._enqueue(number, payload, event)
         self._unsaved = True
         for reader in self._readers:
@@ -108,9 +114,11 @@ class Spool:
             self._bytes -= len(queue.pop(number, b""))
         self._unsaved = True
 
-    def standing_faults(self) -> list[Event]:
-        """The last event of each fault that has neither healed nor been reset."""
-        return [json.loads(payload) for _, payload in self._faults.values()]
+    def standing_faults(self) -> list[SavedFault]:
+        return [read_fault(payload) for _, payload in self._faults.values()]
+
+    def remembered(self) -> dict[str, Any]:
+        return next(map(json.loads, self._remembered.values()), {})
 
     @contextmanager
     def waking(self, reader: asyncio.Event) -> Iterator[None]:
@@ -142,11 +150,12 @@ class Spool:
 
     def _load(self) -> None:
         rows, trouble = self._file.read()
-        self._numbers = count(max([0, *rows["event"], *rows["fault"]]) + 1)
+        self._numbers = count(max(chain([0], *rows.values())) + 1)
+        self._remembered = rows["remembered"]
         for number, payload in sorted(rows["event"].items()):
             self._enqueue(number, payload, json.loads(payload))
         for number, payload in sorted(rows["fault"].items()):
-            self._faults[fault_key(json.loads(payload))] = number, payload
+            self._faults[str(EventId.of_saved(read_fault(payload)))] = number, payload
         if trouble:
             self._report_damage(trouble, "Events in it may be lost.")
         self._reset(requested_resets(self._file.path))
@@ -163,7 +172,8 @@ class Spool:
         events: dict[int, bytes] = {}
         for queue in self._queues:
             events |= queue
-        return {"event": events, "fault": dict(self._faults.values())}
+        faults = dict(self._faults.values())
+        return {"event": events, "fault": faults, "remembered": self._remembered}
 
     async def _save(self) -> bool:
         self._unsaved = False
@@ -190,6 +200,8 @@ class Spool:
         faults = self.standing_faults() if requests else []
         cleared = [f for f in faults if reset_request(self._file.path, f) in requests]
         for fault in cleared:
+            del self._faults[str(EventId.of_saved(fault))]
+        for fault in worst_of_each(cleared):
             kind, name = fault["kind"], fault["name"]
             log.info("fault reset", kind=kind, name=name)
             where = {key: fault["evidence"].get(key) for key in ("bus", "source")}
@@ -205,6 +217,10 @@ class Spool:
         report = log.info if state == "ok" else log.error
         report(f"spool {state}", file=str(self._file.path), reason=reason)
         self.add(_event("spool", "spool", state, previous, reason, {}))
+
+
+def _encode(record: dict[str, Any]) -> bytes:
+    return json.dumps(record, allow_nan=False, separators=(",", ":")).encode()
 
 
 def _event(kind: str, name: str, state: str, previous: str, reason: str, where: Event) -> Event:

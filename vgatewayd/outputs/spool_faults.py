@@ -1,6 +1,6 @@
-"""Which events are faults, how much each matters, and how a reset is asked for.
+"""How saved faults are read, how much each event matters, and how a reset is asked for.
 
-A reset is an empty file beside the spool, named after the fault's event. So it works the same
+A reset is an empty file beside the spool, named after the fault's id. So it works the same
 whether the daemon runs or not, survives a power cut, and never clears a later fault.
 """
 
@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from vgatewayd.diagnosis.events.faults import EventId, SavedFault
 from vgatewayd.errors import InputError
 from vgatewayd.outputs.spool_file import read_rows, spool_path
 
 Event = dict[str, Any]
 
-STANDING = {"sensor": ("faulty",), "part": ("check", "danger"), "dtc": ("active",)}
 CLEARED = {"sensor": "unavailable", "part": "unknown", "dtc": "cleared"}
 IMPORTANCES = 4
 
@@ -24,14 +24,25 @@ _HEALTHY = {"ok", "safe", "good", "up", "cleared"}
 _HARMLESS = _HEALTHY | {None, "asleep", "unavailable", "unknown", "suspect"}
 
 
-def stands(event: Event) -> bool:
-    return event["state"] in STANDING.get(event["kind"], ())
+def read_fault(payload: bytes) -> SavedFault:
+    """Format 1 saved a fault's last event, which names neither its test nor a code's monitor."""
+    fault = json.loads(payload)
+    if "test" not in fault:
+        monitor = fault["evidence"].setdefault("judge", "codes")
+        has_named_tests = monitor in ("model", "limits")
+        fault["test"] = " ".join([fault["name"], *fault["suspects"][:1]]) * has_named_tests
+    return fault
 
 
-def fault_key(event: Event) -> str:
-    """What an event is about. Two control units can hold the same trouble code."""
-    where = [event["evidence"].get(key) for key in ("bus", "source") if event["kind"] == "dtc"]
-    return json.dumps([event["kind"], event["name"], *where])
+def worst_of_each(faults: Sequence[SavedFault]) -> list[SavedFault]:
+    """One fault for each sensor, part, and control unit's code, however many tests it failed."""
+    worst: dict[tuple[str, ...], SavedFault] = {}
+    for fault in faults:
+        _, kind, name, test = EventId.of_saved(fault)
+        subject = kind, name, test if kind == "dtc" else ""
+        if subject not in worst or fault["state"] == "danger":
+            worst[subject] = fault
+    return list(worst.values())
 
 
 def importance(event: Event) -> int:
@@ -60,7 +71,7 @@ def request_reset(state_dir: Path, vehicle: str, names: Sequence[str]) -> list[E
     rows, trouble = read_rows(spool)
     if trouble and not rows["fault"]:
         raise InputError(f"{spool}: cannot be read ({trouble}); run this as root, or as its owner")
-    faults = [json.loads(payload) for payload in rows["fault"].values()]
+    faults = list(map(read_fault, rows["fault"].values()))
     faults = [fault for fault in faults if not reset_request(spool, fault).exists()]
     standing = sorted({fault["name"] for fault in faults})
     for name in names:
@@ -79,4 +90,4 @@ def request_reset(state_dir: Path, vehicle: str, names: Sequence[str]) -> list[E
         raise InputError(
             f"{state_dir}: {error.strerror}; run this as root, or as its owner"
         ) from error
-    return faults
+    return worst_of_each(faults)

@@ -9,8 +9,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import quote
 
-VERSION = 1
-TABLES = ("event", "fault")
+VERSION = 2
+TABLES = ("event", "fault", "remembered")
+_TABLES_OF_VERSION = {0: (), 1: TABLES[:2], VERSION: TABLES}
 MAX_DAMAGED = 5  # files that are kept; after that the newest is replaced
 
 Rows = dict[str, dict[int, bytes]]  # for each table, JSON by the event's number
@@ -33,9 +34,7 @@ def read_rows(path: Path) -> tuple[Rows, str | None]:
         if not path.exists():
             return rows, None
         with closing(_connect(path)) as database:
-            if _is_blank(database):
-                return rows, None
-            for table in TABLES:
+            for table in _tables(database):
                 try:
                     query = f"SELECT number, CAST(payload AS BLOB), checksum FROM {table}"
                     for number, payload, checksum in database.execute(query):
@@ -89,8 +88,8 @@ class SpoolFile:
             self._damaged = False
         with closing(_connect(self.path)) as database:
             database.execute("PRAGMA synchronous = EXTRA")  # A commit survives a power cut.
-            if _is_blank(database):
-                _create(database)
+            if (tables := _tables(database)) != TABLES:
+                _create(database, [table for table in TABLES if table not in tables])
                 stored = None
             database.execute("BEGIN IMMEDIATE")
             for table, wanted in rows.items():
@@ -118,18 +117,17 @@ def _connect(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(path, isolation_level=None)
 
 
-def _is_blank(database: sqlite3.Connection) -> bool:
+def _tables(database: sqlite3.Connection) -> tuple[str, ...]:
     (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version == 0 and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-        return True
-    if version != VERSION:
+    is_foreign = version == 0 and database.execute("SELECT 1 FROM sqlite_master").fetchone()
+    if is_foreign or version not in _TABLES_OF_VERSION:
         raise DamagedError(f"its format is version {version}, and this program reads {VERSION}")
-    return False
+    return _TABLES_OF_VERSION[version]
 
 
-def _create(database: sqlite3.Connection) -> None:
+def _create(database: sqlite3.Connection, missing: list[str]) -> None:
     columns = "number INTEGER PRIMARY KEY, payload TEXT NOT NULL, checksum INTEGER NOT NULL"
-    tables = "".join(f"CREATE TABLE {table} ({columns});" for table in TABLES)
+    tables = "".join(f"CREATE TABLE {table} ({columns});" for table in missing)
     database.executescript(
         f"PRAGMA auto_vacuum = FULL; BEGIN; {tables} PRAGMA user_version = {VERSION}; COMMIT"
     )

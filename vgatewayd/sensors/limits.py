@@ -1,7 +1,8 @@
-"""Safety limits: a trusted value that stays past one puts its part in danger, model or no model.
+"""Safety limits: a value that stays past one puts its part in danger, model or no model.
 
-Only new samples count, so a stale value neither confirms nor heals. Switching the engine off does
-not heal either: the value has to be seen inside the limit again.
+Every sample that the rebound check believed counts, whatever any monitor says of its sensor. The
+danger ends only when values are seen on the safe side, under the conditions in which the limit
+applies. So a stopped engine, a stale value or a broken sensor neither confirms nor heals it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,55 +11,59 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vgatewayd.config.limit import Limit
+from vgatewayd.diagnosis.monitor import Batch, PartOf
 from vgatewayd.frames import Array
-from vgatewayd.onboard.subjects import PartOf
 from vgatewayd.sensors.limits_conditions import Conditions
 from vgatewayd.sensors.limits_table import LIMITS, Band, When, above, below
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.signal import Signal
-from vgatewayd.signals.windows import FAULTY, OK, Windows
 from vgatewayd.vehicle import require_signal
 from vgatewayd.verdicts import Verdict
 
 HEAL_S = 10.0
-MAX_SAMPLE_GAP_S = 60.0  # samples further apart do not show that a value lasted
+MAX_SAMPLE_GAP_S = 60.0  # Samples further apart do not show that a value lasted.
 
 _WHEN = {"running": When.UNLESS_STOPPED, "moving": When.MOVING, "always": When.ALWAYS}
 
 
 @dataclass(eq=False)
-class _Watch:
+class _LimitTest:
     """Debounces one band of one signal."""
 
     column: int
     signal: Signal
     band: Band
     part: str
+    name: str = ""
     in_danger: bool = False
     turning_since: float | None = None  # when the samples began to contradict `in_danger`
     sampled: float = 0.0
 
-    def changes(
-        self, ends: Array, cells: Array, applies: Array, distrusted: Array
-    ) -> Iterator[tuple[float, float, float]]:
+    @property
+    def is_upper(self) -> bool:
+        return self.band.limit == self.band.low
+
+    @property
+    def safe_range(self) -> list[float | None]:
+        return [None, self.band.limit] if self.is_upper else [self.band.limit, None]
+
+    def changes(self, ends: Array, cells: Array, applies: Array) -> Iterator[tuple[float, ...]]:
         """The time, onset and value of each change of `in_danger`."""
-        values = cells["last"]
-        past = (self.band.low < values) & (values < self.band.high)
-        if not (self.in_danger or self.turning_since is not None or past.any()):
+        values, band = cells["last"], self.band
+        fails = applies & (band.low < values) & (values < band.high)
+        if not (self.in_danger or self.turning_since is not None or fails.any()):
             return
-        faulty = distrusted | (cells["state"] == FAULTY)
-        sampled = (cells["count"] > 0) & (cells["state"] == OK)
-        for index in np.flatnonzero(faulty | sampled):
+        passes = applies & (values <= band.limit if self.is_upper else values >= band.limit)
+        for index in np.flatnonzero(cells["count"] > 0):
             time = float(ends[index])
-            if time - self.sampled > MAX_SAMPLE_GAP_S:
+            is_turning = (passes if self.in_danger else fails)[index]
+            if not is_turning or time - self.sampled > MAX_SAMPLE_GAP_S:
                 self.turning_since = None
             self.sampled = time
-            dangerous = past[index] and (self.in_danger or applies[index]) and not faulty[index]
-            if dangerous == self.in_danger:
-                self.turning_since = None
+            if not is_turning:
                 continue
             onset = self.turning_since = time if self.turning_since is None else self.turning_since
-            if faulty[index] or time - onset >= (HEAL_S if self.in_danger else self.band.hold_s):
+            if time - onset >= (HEAL_S if self.in_danger else band.hold_s):
                 self.in_danger, self.turning_since = not self.in_danger, None
                 yield time, onset, float(values[index])
 
@@ -67,86 +72,70 @@ class Limits:
     def __init__(self, limits: Sequence[Limit], catalog: Catalog, part_of: PartOf) -> None:
         self._catalog, self._part_of = catalog, part_of
         self._conditions = Conditions()
-        self._watches: list[_Watch] = []
+        self._tests: list[_LimitTest] = []
         self._columns_seen = 0
-        self._distrusted: set[str] = set()
-        self._dangers: dict[_Watch, Verdict] = {}
         for limit in limits:
-            self._watch_configured(limit)
-        self._configured = {watch.column for watch in self._watches}
+            self._add_configured(limit)
+        self._configured = {test.column for test in self._tests}
 
-    def assess(self, windows: Windows, others: Sequence[Verdict] = ()) -> list[Verdict]:
-        """`others` are verdicts from beyond the rebound check, which may find a sensor faulty."""
-        self._watch_new_signals()
-        others = [verdict for verdict in others if verdict.kind == "sensor"]
-        changes = []
-        if len(windows.ends):
-            conditions = self._conditions.advance(windows)
-            changes = [
-                (time, watch, self._danger(watch, time, *more) if watch.in_danger else None)
-                for watch in self._watches
-                if watch.column < windows.cells.shape[1]
-                for time, *more in watch.changes(
-                    windows.ends,
-                    windows.cells[:, watch.column],
-                    conditions[watch.band.when],
-                    self._distrust(watch.signal.name, windows.ends, others),
-                )
-            ]
-        for verdict in others:
-            note = self._distrusted.add if verdict.state == "faulty" else self._distrusted.discard
-            note(verdict.name)
-        changes.sort(key=lambda change: change[0])
-        return [self._conclude(*change) for change in changes]
+    def restore(self, faults: Sequence[Verdict]) -> None:
+        """The config may have moved a limit since, so a fault goes to the nearest on its side."""
+        self._add_built_in()
+        for fault in faults:
+            if tests := [t for t in self._tests if not t.in_danger and _could_raise(t, fault)]:
+                saved = sum(filter(None, fault.evidence.get("expected", ())))
+                test = min(tests, key=lambda test: abs(test.band.limit - saved))
+                test.in_danger, test.part, test.name = True, fault.name, fault.test
 
-    def _distrust(self, name: str, ends: Array, others: Sequence[Verdict]) -> Array:
-        distrusted = np.full(len(ends), name in self._distrusted)
-        for verdict in others:
-            if verdict.name == name:
-                distrusted[ends >= verdict.time] = verdict.state == "faulty"
-        return distrusted
+    def test(self, batch: Batch) -> list[Verdict]:
+        self._add_built_in()
+        windows = batch.windows
+        if not len(windows.ends):
+            return []
+        conditions = self._conditions.advance(windows)
+        results = [
+            self._result(test, *change)
+            for test in self._tests
+            if test.column < windows.cells.shape[1]
+            for change in test.changes(
+                windows.ends, windows.cells[:, test.column], conditions[test.band.when]
+            )
+        ]
+        return sorted(results, key=lambda result: result.time)
 
-    def _danger(self, watch: _Watch, time: float, onset: float, value: float) -> Verdict:
-        signal, band = watch.signal, watch.band
-        side = "above" if band.limit == band.low else "below"
-        unit = signal.unit.replace("deg", "°")
-        reading, limit = (f"{number:g} {unit}".strip() for number in (value, band.limit))
+    def _result(self, test: _LimitTest, time: float, onset: float, value: float) -> Verdict:
+        signal, side = test.signal, "above" if test.is_upper else "below"
+        test.name = test.name or f"{signal.name} {side} {test.band.limit:g}"
+        passed = Verdict(time, "part", test.part, "safe", "It is within its limit.", test=test.name)
+        if not test.in_danger:
+            return passed
+        failed = replace(passed, state="danger", evidence={"onset": onset})
+        if signal.private:
+            return replace(failed, reason="A private signal is past its safety limit.")
+        unit = signal.role.unit.symbol
+        reading, limit = (f"{number:g} {unit}".strip() for number in (value, test.band.limit))
         evidence = {
             "onset": onset,
             "bus": self._catalog.directory.bus_names[signal.bus],
             "source": signal.node or None,
             "value": value,
             "unit": signal.unit,
-            "expected": [None, band.limit] if side == "above" else [band.limit, None],
+            "expected": test.safe_range,
         }
-        if signal.private:
-            reason = "A private signal is past its safety limit."
-            return Verdict(time, "part", watch.part, "danger", reason, evidence={"onset": onset})
         reason = f"{signal.name} is {reading}, {side} its safety limit of {limit}."
-        return Verdict(time, "part", watch.part, "danger", reason, (signal.name,), evidence)
+        return replace(failed, reason=reason, suspects=(signal.name,), evidence=evidence)
 
-    def _conclude(self, time: float, watch: _Watch, danger: Verdict | None) -> Verdict:
-        if danger:
-            self._dangers[watch] = danger
-            return danger
-        del self._dangers[watch]
-        for other in self._dangers.values():
-            if other.name == watch.part:
-                return replace(other, time=time)
-        reason = f"No trusted value of {watch.signal.name} is past its safety limit any more."
-        return Verdict(time, "part", watch.part, "unknown", reason)
-
-    def _watch_configured(self, limit: Limit) -> None:
+    def _add_configured(self, limit: Limit) -> None:
         column = require_signal(self._catalog, limit.signal, "[[limit]]")
         signal = self._catalog.signals[column]
         part = limit.part or self._part_of(signal.name) or signal.part or signal.message
-        self._watches += [
-            _Watch(column, signal, band(edge, limit.for_s, _WHEN[limit.when]), part)
+        self._tests += [
+            _LimitTest(column, signal, band(edge, limit.for_s, _WHEN[limit.when]), part)
             for band, edge in ((above, limit.above), (below, limit.below))
             if edge is not None
         ]
 
-    def _watch_new_signals(self) -> None:
+    def _add_built_in(self) -> None:
         signals = self._catalog.signals
         for column in range(self._columns_seen, len(signals)):
             signal = signals[column]
@@ -157,5 +146,13 @@ class Limits:
                         low, high, limit = (parameter.in_unit_of(signal, n) for n in band[:3])
                         converted = Band(low, high, limit, band.hold_s, band.when)
                         name = self._part_of(signal.name) or part
-                        self._watches.append(_Watch(column, signal, converted, name))
+                        self._tests.append(_LimitTest(column, signal, converted, name))
         self._columns_seen = len(signals)
+
+
+def _could_raise(test: _LimitTest, fault: Verdict) -> bool:
+    if not fault.suspects:
+        side = "above" if test.is_upper else "below"
+        return test.signal.private and fault.test.startswith(f"{test.signal.name} {side} ")
+    is_upper = fault.evidence.get("expected", [None])[0] is None
+    return (test.signal.name, test.is_upper) == (fault.suspects[0], is_upper)

@@ -1,17 +1,19 @@
 """The sensor loopback (SLS): asks the node behind a doubted sensor to answer, one probe at a time.
 
-An answer proves only the path and the node, so it clears no sensor. A wrong or missing answer,
-after retries, blames the node's sensors. If our own frame is never confirmed, the bus is at fault
-and no sensor is. A bus that has gone quiet is neither probed nor judged: it may be going to sleep.
+An answer proves only the path and the node, so it heals no other monitor's fault. A wrong or
+missing answer, after retries, blames the node's sensors until the node shows life again. If our
+own frame is never confirmed, the bus is at fault and no sensor is.
+A bus that has gone quiet is neither probed nor judged: it may be going to sleep.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
 
 import numpy as np
 
+from vgatewayd.diagnosis.monitor import Batch
 from vgatewayd.frames import NO_FRAMES, OWN, Frames, frame, payload
 from vgatewayd.sensors.loopback_probes import Question, Reply, question
 from vgatewayd.sensors.loopback_table import PASSIVE, Result, Row, Table
@@ -82,6 +84,18 @@ class Loopback:
             first = self._flight.deadline
         return max(first, self._free_at, self._looked_at + LOOK_AGAIN_S)
 
+    def restore(self, faults: Sequence[Verdict]) -> None:
+        for fault in faults:
+            if row := self._table.row(self._signal(fault.name)):
+                row.blamed.append(fault.name)
+                self._enqueue(row, NODE_GAP_S)
+
+    def test(self, batch: Batch) -> list[Verdict]:
+        """Probes run as frames arrive, so their results are given at the batch's end."""
+        self.doubt(batch.results)
+        results, self.verdicts = self.verdicts, []
+        return [replace(result, time=batch.until) for result in results]
+
     def evidence(self, sensor: str) -> dict[str, Any]:
         row = self._table.row(self._signal(sensor))
         return row.evidence() if row else dict(PASSIVE)
@@ -98,7 +112,7 @@ class Loopback:
                 row.doubts[signal.name], row.subject = verdict.state, signal
             else:
                 row.doubts.pop(signal.name, None)
-            if signal.name in row.doubts or row in self._queue:
+            if signal.name in row.doubts or row.blamed or row in self._queue:
                 self._enqueue(row, NODE_GAP_S)
 
     def note_traffic(self, bus: int, now: float) -> None:
@@ -144,7 +158,6 @@ class Loopback:
             quiet_s = now - self._heard_at.get(row.subject.bus, -inf)
             if quiet_s > ASLEEP_S or not (row.doubts or row.blamed or self._faulty_buses):
                 self._queue.remove(row)
-                self._blame(row, [], now, "Its bus sleeps.")
                 self._judge_bus(row, False, now)
             elif quiet_s <= QUIET_S and (own_address := clearance(row)) is not None:
                 self._queue.remove(row)
@@ -177,10 +190,11 @@ class Loopback:
             self._say(now, "loopback", row.name, str(result), sentence, row, tuple(row.doubts))
         at_fault = self._node_is_at_fault(flight, result)
         sensors = [s.name for s in self._catalog.signals if s.is_sensor and row.covers(s)]
-        self._blame(row, sensors if at_fault else [], now, sentence)
+        if at_fault or answered or flight.node_heard:
+            self._blame(row, sensors if at_fault else [], now, sentence)
         bus_at_fault = result == Result.UNCONFIRMED and bus_goes_on
         self._judge_bus(row, bus_at_fault, now)
-        if at_fault or bus_at_fault:
+        if row.blamed or bus_at_fault:
             pause_s = 2 * row.pause_s if result == previous else NODE_GAP_S
             self._enqueue(row, min(pause_s, MAX_NODE_GAP_S))
 
@@ -196,10 +210,9 @@ class Loopback:
         return bus_goes_on and "faulty" in row.doubts.values()
 
     def _blame(self, row: Row, sensors: list[str], now: float, reason: str) -> None:
-        """`unavailable` is the mildest state, so it leaves the matter to the other judges."""
         for name in row.blamed:
             if name not in sensors:
-                self._say(now, "sensor", name, "unavailable", reason, row)
+                self._say(now, "sensor", name, "ok", reason, row)
         for name in sensors:
             if name not in row.blamed:
                 self._say(now, "sensor", name, "faulty", reason, row, (name,))

@@ -1,0 +1,73 @@
+"""The fault memory: the status of every test, and the saved form of a confirmed fault.
+
+A saved fault has the fields of the event that told of it, and the name of its test.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from vgatewayd.diagnosis.events.transitions import TRANSITIONS, Status
+from vgatewayd.verdicts import Outcome, Verdict
+
+SavedFault = dict[str, Any]
+
+
+class EventId(NamedTuple):
+    """What AUTOSAR calls an event: one test, by one monitor, of one subject."""
+
+    monitor: str
+    kind: str
+    name: str
+    test: str
+
+    @classmethod
+    def of(cls, monitor: str, result: Verdict) -> "EventId":
+        test = _test_name(result.kind, result.test, result.evidence)
+        return cls(monitor, result.kind, result.name, test)
+
+    @classmethod
+    def of_saved(cls, fault: SavedFault) -> "EventId":
+        test = _test_name(fault["kind"], fault["test"], fault["evidence"])
+        return cls(fault["evidence"]["judge"], fault["kind"], fault["name"], test)
+
+    def __str__(self) -> str:
+        return json.dumps(self)
+
+
+class FaultMemory:
+    def __init__(self) -> None:
+        self.confirmed: dict[EventId, Verdict] = {}
+        self.changes: dict[EventId, Verdict | None] = {}  # that have yet to be saved
+        self._statuses: dict[EventId, Status] = {}
+
+    def restore(self, event: EventId, fault: Verdict) -> None:
+        self._statuses[event], self.confirmed[event] = Status.CONFIRMED, fault
+
+    def report(self, event: EventId, result: Verdict) -> Verdict:
+        """Take a test result, and give the result that now holds for that test."""
+        before = self._statuses.get(event, Status.NOT_TESTED)
+        status = self._statuses[event] = TRANSITIONS[before][result.outcome]
+        fault = self.confirmed.get(event)
+        if status is not Status.CONFIRMED:
+            if self.confirmed.pop(event, None):
+                self.changes[event] = None
+            return result
+        if fault and result.outcome is not Outcome.FAILED:
+            return fault
+        if fault and fault.state == result.state:
+            result = replace(result, time=fault.time)
+        if not fault or _summary(fault) != _summary(result):
+            self.changes[event] = result
+        self.confirmed[event] = result
+        return result
+
+
+def _summary(fault: Verdict) -> tuple[object, ...]:
+    return fault.state, fault.suspects, fault.reason
+
+
+def _test_name(kind: str, test: str, evidence: Mapping[str, Any]) -> str:
+    """Two control units can hold the same trouble code."""
+    return f"{evidence.get('bus')} {evidence.get('source')}" if kind == "dtc" else test

@@ -1,0 +1,34 @@
+"""What every monitor takes and gives."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from vgatewayd.frames import Array, Frames
+from vgatewayd.signals.windows import Windows
+from vgatewayd.step import Expectation
+from vgatewayd.verdicts import Verdict
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What has happened since the last batch. No result may depend on where batches are cut."""
+
+    until: float
+    frames: Frames  # with long messages joined
+    windows: Windows  # There may be none.
+    changes: Array  # of the sensors' and buses' states in those windows
+    reports: Sequence[Verdict]  # of the control units' own codes and lamps
+    results: list[Verdict] = field(default_factory=list)  # of the monitors that ran before
+    expectations: list[Expectation] = field(default_factory=list)  # of the model, for plots
+
+
+class Monitor(Protocol):
+    def restore(self, faults: Sequence[Verdict]) -> None:
+        """Take up this monitor's standing faults before the first batch, so as to test them."""
+
+    def test(self, batch: Batch) -> Iterable[Verdict]:
+        """Give a result whenever one changes. Say `ok` or `safe` only if the test could fail."""
+
+
+PartOf = Callable[[str], str | None]

@@ -1,0 +1,26 @@
+"""Takes the model's place while there is none."""
+
+from collections.abc import Iterator, Sequence
+
+from vgatewayd.diagnosis.monitor import Batch, PartOf
+from vgatewayd.verdicts import Verdict
+
+NOT_LEARNED = "No model covers this part yet; `vgatewayd learn` makes one from healthy drives."
+
+
+class NoModelMonitor:
+    """Calls a part `unknown` from when its first sensor is heard."""
+
+    def __init__(self, part_of: PartOf) -> None:
+        self._part_of = part_of
+        self._parts: set[str] = set()
+
+    def restore(self, faults: Sequence[Verdict]) -> None:
+        """What an earlier model found cannot be tested, and so it stands."""
+
+    def test(self, batch: Batch) -> Iterator[Verdict]:
+        for sensor in batch.results:
+            part = self._part_of(sensor.name) if sensor.kind == "sensor" else None
+            if part and part not in self._parts:
+                self._parts.add(part)
+                yield Verdict(sensor.time, "part", part, "unknown", NOT_LEARNED, routine=True)

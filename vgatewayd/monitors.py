@@ -1,0 +1,108 @@
+"""Takes frames through decoding into windows, and shows each batch to every monitor."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vgatewayd.config.root import Config
+from vgatewayd.diagnosis.events.faults import EventId
+from vgatewayd.diagnosis.events.manager import Reported
+from vgatewayd.diagnosis.monitor import Batch, Monitor
+from vgatewayd.diagnosis.parts import group_signals
+from vgatewayd.diagnosis.unlearned import NoModelMonitor
+from vgatewayd.frames import Frames
+from vgatewayd.onboard.listener import Listener
+from vgatewayd.onboard.monitor import CodesMonitor
+from vgatewayd.sensors.limits import Limits
+from vgatewayd.sensors.monitor import ReboundMonitor
+from vgatewayd.sensors.tables import CHANGE
+from vgatewayd.signals.catalog import Catalog
+from vgatewayd.signals.collector import Collector
+from vgatewayd.signals.windows import CELL, Windows
+from vgatewayd.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from vgatewayd.diagnosis.model import Model
+
+
+def _model_monitor(setup: "Monitors") -> Monitor:
+    if not setup.model:
+        return NoModelMonitor(setup.part_of)
+    from vgatewayd.diagnosis.diagnoser import Diagnoser
+
+    return Diagnoser(setup.model, setup.catalog)
+
+
+# They run in this order. A monitor's name is published as `evidence.judge`.
+MONITORS: dict[str, Callable[["Monitors"], Monitor]] = {
+    "rebound": lambda setup: ReboundMonitor(setup.collector, setup.catalog),
+    "model": _model_monitor,
+    "limits": lambda setup: Limits(setup.config.limit, setup.catalog, setup.part_of),
+    "codes": lambda setup: CodesMonitor(setup.listener),
+}
+
+
+class Monitors:
+    def __init__(
+        self, config: Config, catalog: Catalog, model: "Model | None", drops: Counter[str]
+    ) -> None:
+        self.config: Config = config
+        self.catalog: Catalog = catalog
+        self.model = model
+        if model:
+            model.check_fit(catalog)
+        parts = model.parts if model else {}
+        self._part_of = {signal: part for part, signals in parts.items() for signal in signals}
+        self._rules, self._drops, self._saved_revision = model.rules if model else {}, drops, 0
+        self.collector: Collector = Collector(catalog, self._rules, drops)
+        self.listener: Listener = Listener(
+            catalog, catalog.directory.bus_names, self.part_of, drops
+        )
+        self.by_name = {name: make(self) for name, make in MONITORS.items()}
+
+    def restore(self, faults: Mapping[EventId, Verdict], remembered: Mapping[str, Any]) -> None:
+        """A fault whose signals no DBC has any more stands untested, until it is reset."""
+        if remembered:
+            self.collector = Collector(self.catalog, self._rules, self._drops, remembered)
+            self.by_name["rebound"] = MONITORS["rebound"](self)
+        for name, monitor in self.by_name.items():
+            own = [fault for event, fault in faults.items() if event.monitor == name]
+            monitor.restore([fault for fault in own if self._has_columns(fault)])
+
+    def test(self, frames: Frames, until: float) -> tuple[Batch, list[Reported]]:
+        frames, reports = self.listener.hear(frames)
+        tables = list(self.collector.collect(frames, until))
+        batch = Batch(until, frames, *self._joined(tables), reports)
+        reported: list[Reported] = []
+        for name, monitor in self.by_name.items():
+            results = list(monitor.test(batch))
+            batch.results.extend(results)
+            reported += [(name, result) for result in results]
+        return batch, reported
+
+    def take_remembered(self) -> dict[str, Any] | None:
+        """What the vehicle is known to send, if that has changed since the last call."""
+        saved, self._saved_revision = self._saved_revision, self.collector.revision
+        return self.collector.remembered() if saved != self._saved_revision else None
+
+    def part_of(self, signal: str) -> str | None:
+        if signal in self._part_of:
+            return self._part_of[signal]
+        return next(iter(group_signals([self.catalog.signals[self.catalog.column(signal)]])), None)
+
+    def _has_columns(self, fault: Verdict) -> bool:
+        """Asking for a signal also gives it a column, before any frame of it has come."""
+        signals = [fault.name] if fault.kind == "sensor" else fault.suspects
+        missing = [name for name in signals if not self.catalog.knows(name)]
+        return not missing or fault.kind != "sensor"
+
+    def _joined(self, tables: list[tuple[Windows, Any]]) -> tuple[Windows, Any]:
+        if len(tables) == 1:
+            return tables[0]
+        none = np.zeros((0, len(self.catalog.signals)), CELL)
+        ends = np.concatenate([np.zeros(0), *(windows.ends for windows, _ in tables)])
+        cells = np.concatenate([none, *(windows.cells for windows, _ in tables)], dtype=CELL)
+        changes = np.concatenate([np.zeros(0, CHANGE), *(new for _, new in tables)], dtype=CHANGE)
+        return Windows(ends, cells), changes

@@ -1,0 +1,18 @@
+"""Trouble codes and lamps as a monitor. The control units run its tests."""
+
+from collections.abc import Sequence
+
+from vgatewayd.diagnosis.monitor import Batch
+from vgatewayd.onboard.listener import Listener
+from vgatewayd.verdicts import Verdict
+
+
+class CodesMonitor:
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+
+    def restore(self, faults: Sequence[Verdict]) -> None:
+        self._listener.restore(faults)
+
+    def test(self, batch: Batch) -> Sequence[Verdict]:
+        return batch.reports

@@ -1,0 +1,20 @@
+"""The rebound check as a monitor. Its kernel runs while the windows are made."""
+
+from collections.abc import Sequence
+
+from vgatewayd.diagnosis.monitor import Batch
+from vgatewayd.sensors.reasons import verdict_of
+from vgatewayd.signals.catalog import Catalog
+from vgatewayd.signals.collector import Collector
+from vgatewayd.verdicts import Verdict
+
+
+class ReboundMonitor:
+    def __init__(self, collector: Collector, catalog: Catalog) -> None:
+        self._collector, self._catalog = collector, catalog
+
+    def restore(self, faults: Sequence[Verdict]) -> None:
+        self._collector.restore(faults)
+
+    def test(self, batch: Batch) -> list[Verdict]:
+        return [verdict_of(change, self._catalog) for change in batch.changes]
