@@ -17,7 +17,9 @@ def test_an_edited_file_is_never_overwritten(tmp_path):
     assert write_parts(PARTS, path) == path
     path.write_text("# mine")
     assert write_parts(PARTS, path).name == "parts.new.toml"
-    assert path.read_text() == "# mine"
+    (newer := tmp_path / "parts.new.toml").write_text("# mine")
+    assert write_parts(PARTS, path).name == "parts.new1.toml"
+    assert path.read_text() == newer.read_text() == "# mine"
 
 
 @pytest.mark.parametrize(

@@ -114,15 +114,13 @@ def test_a_bad_path_is_explained_and_a_full_disk_is_counted(path):
     assert drops == {"capture_failed": 1}
 
 
-def test_only_an_older_capture_is_replaced(path):
+def test_a_capture_is_for_its_owner_alone_also_where_it_replaces_one(path):
     for _ in range(2):
         with Capture(path, BUSES[:1], Counter()) as capture:
             capture.add_frames(frame(1, b""))
+        assert path.stat().st_mode & 0o777 == 0o600
+        path.chmod(0o644)
     assert len(packets_in(path)) == 1
-    path.write_text("(1.0) can0 123#00")
-    with pytest.raises(InputError, match="exists and is no capture"):
-        Capture(path, BUSES[:1], Counter())
-    assert path.read_text() == "(1.0) can0 123#00"
 
 
 def test_classic_pcap_reads_too_and_any_bytes_give_packets_or_the_declared_error(program, path):

@@ -50,7 +50,7 @@ def test_a_cap_that_cannot_hold_the_hours_does_not_wait_for_ever(recordings, dri
 def test_only_a_model_that_was_learned_early_is_learned_again(recordings, drive, monkeypatch):
     learned = []
 
-    def learn(logs, config, model):
+    def learn(logs, config, model, force):
         learned.append(len(logs))
         model.touch()
 
@@ -68,3 +68,11 @@ def test_only_a_model_that_was_learned_early_is_learned_again(recordings, drive,
 def test_a_config_that_records_nothing_is_told_how_to(recordings):
     with pytest.raises(InputError, match=r"add a line \[record\]"):
         recordings(record="")
+
+
+def test_learning_keeps_a_file_that_is_no_model(recordings, drive, tmp_path):
+    drive(1, 1)
+    (tmp_path / "van.model").write_text("mine")
+    with pytest.raises(InputError, match=r"van\.model: exists.*--force"):
+        recordings("--learn")
+    assert (tmp_path / "van.model").read_text() == "mine"

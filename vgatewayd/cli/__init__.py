@@ -8,6 +8,8 @@ import importlib
 import os
 import pkgutil
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -16,11 +18,27 @@ from vgatewayd.errors import InputError
 from vgatewayd.logging import configure_logging, printable
 
 
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print(f"vgatewayd {version('vgatewayd')}")
+        raise typer.Exit
+
+
+def _begin(
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    """A vehicle gateway that tells you which sensor or part is failing."""
+    configure_logging()
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-    app.callback(help="A vehicle gateway that tells you which sensor or part is failing.")(
-        configure_logging
-    )
+    app.callback()(_begin)
     for _, name, _ in pkgutil.iter_modules(commands.__path__):
         module = importlib.import_module(f"{commands.__name__}.{name}")
         if hasattr(module, "app"):

@@ -1,13 +1,12 @@
 """Options that several commands share."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from vgatewayd.errors import InputError
+from vgatewayd.files import require_writable
 
 Dbcs = Annotated[
     list[Path] | None,
@@ -22,13 +21,11 @@ CapturePath = Annotated[
 CaptureLimit = Annotated[
     float, typer.Option("--capture-limit", min=0.01, help="The capture's greatest size, in MB.")
 ]
+Force = Annotated[bool, typer.Option("--force", help="Replace a file that would be lost.")]
 
 
-def require_writable(out: Path, inputs: Iterable[Path | None]) -> None:
-    """Refuse now what would fail, or destroy an input, after minutes of work."""
-    if out.is_dir():
-        raise InputError(f"{out}: is a folder; give the name of a file")
-    if not os.access(out if out.exists() else out.parent, os.W_OK):
-        raise InputError(f"{out}: cannot be written; {out.parent} must be a folder open to you")
-    if os.path.realpath(out) in map(os.path.realpath, filter(None, inputs)):
-        raise InputError(f"{out}: is also an input, and would be lost; give another name")
+def check_capture(path: Path | None, inputs: Iterable[Path | None], force: bool) -> None:
+    if path:
+        from vgatewayd.outputs.capture import is_our_capture
+
+        require_writable(path, inputs, is_our_capture, force)

@@ -1,6 +1,7 @@
 """The parts file: which signals belong to which part, for the user to edit."""
 
 import json
+from itertools import chain, count
 from pathlib import Path
 from typing import Literal
 
@@ -48,8 +49,8 @@ def write_parts(parts: Parts, path: Path) -> Path:
     ]
     content = (_HEADING + "".join(lines)).encode()
     try:
-        if path.exists() and path.read_bytes() != content:
-            path = path.with_suffix(".new.toml")
+        names = chain([path], (path.with_suffix(f".new{n or ''}.toml") for n in count()))
+        path = next(name for name in names if not name.exists() or name.read_bytes() == content)
         path.write_bytes(content)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from error

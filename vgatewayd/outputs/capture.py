@@ -14,6 +14,7 @@ import structlog
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.link import IEEE_1722_PORT
 from vgatewayd.errors import InputError
+from vgatewayd.files import open_private, start_of
 from vgatewayd.frames import OWN, Frames
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 from vgatewayd.protocols import ieee1722, pcapng
@@ -25,6 +26,7 @@ MAX_BUFFERED = 32 * 2**20
 WRITE_PERIOD_S = 0.5
 
 _LINK_TYPES = {"flexray": pcapng.FLEXRAY, "most": pcapng.IPV4}
+_WAVE = (pcapng.RADIOTAP, "WAVE")
 log = structlog.get_logger()
 
 
@@ -45,8 +47,7 @@ class Capture:
         self._stopped_by = ""
         self._writing = threading.Lock()
         try:
-            _refuse_to_replace_another_file(path)
-            self._file = path.open("wb", buffering=0)
+            self._file = open(path, "wb", buffering=0, opener=open_private)  # noqa: SIM115
         except OSError as error:
             raise InputError(f"{path}: cannot write the capture: {error.strerror}") from error
         self.set_buses(buses)
@@ -58,7 +59,7 @@ class Capture:
             return
         self._buses, self._is_can = buses, np.array([bus.is_can for bus in buses])
         interfaces = [(_LINK_TYPES.get(bus.interface, pcapng.SOCKETCAN), bus.name) for bus in buses]
-        interfaces.append((pcapng.RADIOTAP, "WAVE"))
+        interfaces.append(_WAVE)
         if any(bus.interface == "flexray" for bus in buses):
             interfaces.append((pcapng.IPV4, "unreadable FlexRay"))
             _as_flexray(ieee1722.Stream().encode([FlexRayFrame(1)])[0])  # Compile before traffic.
@@ -137,12 +138,10 @@ class Capture:
         self._file.close()
 
 
-def _refuse_to_replace_another_file(path: Path) -> None:
-    """`replay --capture *.log` would otherwise destroy the first log."""
-    if path.is_file():
-        with path.open("rb") as file:
-            if (start := file.read(4)) and not pcapng.is_capture(start):
-                raise InputError(f"{path}: exists and is no capture; give --capture another name")
+def is_our_capture(path: Path) -> bool:
+    """Ours have a bare section header, and an interface for WAVE."""
+    start = start_of(path)
+    return start.startswith(pcapng.section()) and pcapng.interface(*_WAVE) in start
 
 
 def _as_flexray(datagram: bytes) -> list[bytes]:

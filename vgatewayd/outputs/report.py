@@ -1,19 +1,20 @@
 """The drive report: one HTML file that needs nothing else."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from html import escape
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
 from vgatewayd.errors import InputError
+from vgatewayd.files import has_mark, open_private, writing
 from vgatewayd.logging import printable
 from vgatewayd.outputs.overview import Payload
 from vgatewayd.outputs.view import View
 from vgatewayd.outputs.web.page import data_block, render_page
 
 SUFFIXES = (".html", ".htm")
+
+is_report = has_mark(b"<title>vgatewayd</title>\n<style>")
 
 _WITHHELD: Payload = {
     "name": "A private signal",
@@ -33,13 +34,13 @@ class Report:
         self._draft = path.with_name(f".{path.name}.draft")
 
     def __enter__(self) -> Self:
-        with self._writing():
-            self._draft.write_text(render_page("report.js"), encoding="utf-8")
+        with writing(self._path), open(self._draft, "wb", opener=open_private) as file:
+            file.write(render_page("report.js").encode())
         return self
 
     def add(self, log_name: str, view: View) -> None:
         drive = drive_json(view) | {"log": printable(log_name)}
-        with self._writing(), self._draft.open("a", encoding="utf-8") as file:
+        with writing(self._path), self._draft.open("a", encoding="utf-8") as file:
             file.write(_without_scripts(drive) + data_block(drive))
 
     def __exit__(
@@ -47,17 +48,10 @@ class Report:
     ) -> None:
         try:
             if kind is None:
-                with self._writing():
+                with writing(self._path):
                     self._draft.replace(self._path)
         finally:
             self._draft.unlink(missing_ok=True)
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(f"{self._path}: cannot be written: {error.strerror}") from error
 
 
 def _without_scripts(drive: dict[str, Any]) -> str:

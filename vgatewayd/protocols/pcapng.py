@@ -121,13 +121,6 @@ def read_radiotap(data: bytes) -> tuple[bytes, bool]:
     return data[size:], bool(data[4] & 2 and at < size and data[at] & _HAS_FCS)
 
 
-def is_capture(start: bytes) -> bool:
-    """Whether a file with these first four bytes is a pcapng or pcap file."""
-    return any(
-        int.from_bytes(start, order) in (_SECTION, *_CLASSIC_MAGICS) for order in ("big", "little")
-    )
-
-
 def read_packets(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
     """The link type and bytes of each packet in a pcapng or pcap file."""
     start = file.read(4)

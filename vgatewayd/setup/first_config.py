@@ -9,6 +9,7 @@ from pathlib import Path
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.root import Config
 from vgatewayd.errors import InputError
+from vgatewayd.files import keeping_old, require_writable
 from vgatewayd.logging import printable
 from vgatewayd.setup import SERVICE_CONFIG, SERVICE_STATE
 from vgatewayd.setup.candidates import Candidate, Ranking, choose, rank
@@ -77,21 +78,33 @@ def _say(text: str) -> None:
     print(printable(text))
 
 
-def write_config(path: Path, buses: Sequence[BusDraft], vehicle: str | None, broker: str) -> None:
+def write_config(
+    path: Path,
+    buses: Sequence[BusDraft],
+    vehicle: str | None,
+    broker: str,
+    *,
+    inputs: Sequence[Path | None] = (),
+    force: bool = False,
+) -> None:
     folder = path.parent.resolve()
     is_for_service = folder == SERVICE_CONFIG.parent
+    # The service's sandbox hides home folders and removable media, so it gets copies.
+    places = {
+        dbc: folder / dbc.name if is_for_service else dbc.resolve() for b in buses for dbc in b.dbc
+    }
+    for bus in buses:
+        files = [places[dbc] for dbc in bus.dbc]
+        bus.dbc = [f.relative_to(folder) if f.is_relative_to(folder) else f for f in files]
+    state_dir = SERVICE_STATE if is_for_service else Path("state")
     try:
+        content = config_text(buses, vehicle=vehicle, state_dir=state_dir, broker=broker).encode()
         folder.mkdir(parents=True, exist_ok=True)
-        for bus in buses:
-            # The service's sandbox hides home folders and removable media.
-            files = [_copy(dbc, folder) if is_for_service else dbc.resolve() for dbc in bus.dbc]
-            bus.dbc = [f.relative_to(folder) if f.is_relative_to(folder) else f for f in files]
-        state_dir = SERVICE_STATE if is_for_service else Path("state")
-        text = config_text(buses, vehicle=vehicle, state_dir=state_dir, broker=broker)
-        content = text.encode()
-        if path.exists():
-            shutil.copy2(path, f"{path}.old")
-        path.write_bytes(content)
+        require_writable(path, inputs, lambda old: old.read_bytes() == content, force)
+        for dbc, place in places.items():
+            _copy(dbc, place)
+        with keeping_old(path):
+            path.write_bytes(content)
     except OSError as error:
         mend = "; try sudo" if isinstance(error, PermissionError) and os.geteuid() else ""
         raise InputError(f"{error.filename or path}: {error.strerror}{mend}") from error
@@ -99,10 +112,8 @@ def write_config(path: Path, buses: Sequence[BusDraft], vehicle: str | None, bro
         raise InputError(f"{path}: a name or path for it is not UTF-8; rename that") from error
 
 
-def _copy(dbc: Path, folder: Path) -> Path:
-    copy = folder / dbc.name
+def _copy(dbc: Path, copy: Path) -> None:
     if not copy.exists():
         shutil.copyfile(dbc, copy)
     elif not filecmp.cmp(dbc, copy, shallow=False):
         raise InputError(f"{copy}: exists and differs from {dbc}; remove or rename one")
-    return copy

@@ -65,8 +65,11 @@ def merge(streams: Sequence[Stream], duration_s: float) -> Iterator[Frames]:
         yield frames
 
 
+def log_text(batches: Iterable[Frames]) -> Iterator[bytes]:
+    return (candump_text(frames, ["can0"], LOG_EPOCH_S) for frames in batches)
+
+
 def write_log(batches: Iterable[Frames], path: Path) -> None:
     """A candump log of the channel `can0`, compressed if the name ends in `.gz`."""
     with gzip.open(path, "wb", compresslevel=1) if path.suffix == ".gz" else path.open("wb") as log:
-        for frames in batches:
-            log.write(candump_text(frames, ["can0"], LOG_EPOCH_S))
+        log.writelines(log_text(batches))

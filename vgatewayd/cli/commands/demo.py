@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from vgatewayd.cli.options import CapturePath
+from vgatewayd.cli.options import CapturePath, Force, check_capture
 from vgatewayd.errors import InputError
 from vgatewayd.simulation.faults import DEMO_S, SCENARIO_NAMES, check_scenario
 
@@ -20,6 +20,7 @@ def command(
         str | None, typer.Option(help="A broker's URL. Default: an embedded broker.")
     ] = None,
     capture: CapturePath = None,
+    force: Force = False,
     port: Annotated[
         int | None,
         typer.Option(min=0, max=65535, help="The dashboard's. Default: 8470, or any that is free."),
@@ -42,4 +43,5 @@ def command(
 
     from vgatewayd.demo.session import run_demo
 
+    check_capture(capture, [], force)
     uvloop.run(run_demo(scenario, duration, broker, port, capture))

@@ -46,8 +46,6 @@ def command(
     force: Annotated[bool, typer.Option("--force", help="Replace it, keeping a .old.")] = False,
 ) -> None:
     """Write a first config from what a bus or a log carries. It sends nothing itself."""
-    if out.exists() and not force:
-        raise InputError(f"{out}: exists; choose another --out, or replace it with --force")
     if not all(0 < len(name) <= 128 for name in [*(channel or []), *filter(None, [vehicle])]):
         raise InputError("--channel and --vehicle take 1 to 128 characters")
     if math.isnan(seconds):
@@ -94,7 +92,7 @@ def command(
             "nothing was heard, so nothing was written. If this is an OBD-II port, which is silent"
             " until asked, add --obd. Otherwise switch the ignition on, and run `vgatewayd doctor`"
         )
-    write_config(out, drafts, vehicle, broker)
+    write_config(out, drafts, vehicle, broker, inputs=[log, *(dbc or [])], force=force)
     config = f"--config {shlex.quote(str(out))}"
     print(f"\nWrote {out}. Next:\n  vgatewayd doctor {config}")
     is_for_service = out.resolve() == SERVICE_CONFIG

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from vgatewayd.cli.options import Dbcs, LogConfig, require_writable
+from vgatewayd.cli.options import Dbcs, Force, LogConfig
+from vgatewayd.files import has_metadata, keeping_old, require_model_writable, writing
 
 
 class Method(StrEnum):
@@ -25,6 +26,7 @@ def command(
         Method, typer.Option(help="`paper` learns raw values from --labels, for comparison.")
     ] = Method.HEALTHY,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
+    force: Force = False,
 ) -> None:
     """Learn a model from healthy drives, and say what it can and cannot see."""
     from vgatewayd.diagnosis.model import save_model
@@ -35,14 +37,16 @@ def command(
     from vgatewayd.learning.summary import summarise
     from vgatewayd.vehicle import load_vehicle
 
-    require_writable(out, [*logs, *(dbc or []), *filter(None, [config, parts, labels])])
+    is_model = has_metadata("vgatewayd")
+    require_model_writable(out, [*logs, *(dbc or []), config, parts, labels], is_model, force)
     vehicle = load_vehicle(log_config(dbc or [], config, logs))
     with progress_bars() as stages:
         as_the_papers = method is Method.PAPER
         lesson = learn(
             logs, vehicle, parts, labels, as_the_papers=as_the_papers, seed=seed, stages=stages
         )
-    save_model(lesson.model, out)
+    with writing(out), keeping_old(out, is_model):
+        save_model(lesson.model, out)
     print_results(summarise(lesson))
     typer.echo(f"Wrote {out}.")
     if not parts and lesson.model.parts:

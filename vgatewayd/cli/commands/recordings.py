@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from vgatewayd.cli.options import Force
 from vgatewayd.errors import InputError
 from vgatewayd.setup import usual_config
 
@@ -19,6 +20,7 @@ def command(
     due: Annotated[
         bool, typer.Option("--due", help="Exit with 1 unless it is time to learn the first model.")
     ] = False,
+    force: Force = False,
 ) -> None:
     """Show the recorded drives, and the hours that learning still needs."""
     from vgatewayd.config.root import load_config
@@ -40,18 +42,17 @@ def command(
         if due and (recordings.hours_needed or not recordings.awaits_model):
             raise typer.Exit(1)
         if learn and settings.model:
-            _learn(
-                [drive.log for drive in recordings.drives if drive.teaches], path, settings.model
-            )
+            logs = [drive.log for drive in recordings.drives if drive.teaches]
+            _learn(logs, path, settings.model, force)
             recordings.mark_learned()
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from error
 
 
-def _learn(logs: list[Path], config: Path, model: Path) -> None:
+def _learn(logs: list[Path], config: Path, model: Path, force: bool) -> None:
     from vgatewayd.cli.commands import learn
 
     if not logs:
         raise InputError(f"{config}: no drive to learn from has been recorded yet")
     model.parent.mkdir(parents=True, exist_ok=True)
-    learn.command(logs, out=model, config=config)
+    learn.command(logs, out=model, config=config, force=force)

@@ -6,13 +6,8 @@ from typing import Annotated
 
 import typer
 
-from vgatewayd.cli.options import (
-    CaptureLimit,
-    CapturePath,
-    Dbcs,
-    LogConfig,
-    require_writable,
-)
+from vgatewayd.cli.options import CaptureLimit, CapturePath, Dbcs, Force, LogConfig, check_capture
+from vgatewayd.files import require_writable
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 
 
@@ -25,6 +20,7 @@ def command(
     mqtt: Annotated[str | None, typer.Option(help="Also publish to this broker's URL.")] = None,
     capture: CapturePath = None,
     capture_limit: CaptureLimit = DEFAULT_CAPTURE_MB,
+    force: Force = False,
 ) -> None:
     """Diagnose recorded drives, and print each MQTT message as a JSON line."""
     from rich.console import Console
@@ -35,8 +31,12 @@ def command(
     from vgatewayd.vehicle import load_model_for, load_vehicle
     from vgatewayd.verdicts import topic_root
 
-    for out in filter(None, [report, capture]):
-        require_writable(out, [*logs, *(dbc or []), model, config])
+    inputs = [*logs, *(dbc or []), model, config]
+    if report:
+        from vgatewayd.outputs.report import is_report
+
+        require_writable(report, inputs, is_report, force)
+    check_capture(capture, [*inputs, report], force)
     vehicle = load_vehicle(log_config(dbc or [], config, logs))
     learned, root = load_model_for(vehicle.config, model), topic_root(vehicle.config.vehicle)
     console = Console(stderr=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from vgatewayd.cli.options import CaptureLimit, CapturePath
+from vgatewayd.cli.options import CaptureLimit, CapturePath, Force, check_capture
 from vgatewayd.errors import within
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 
@@ -15,6 +15,7 @@ def command(
     config: Annotated[Path, typer.Option(help="The config file.")],
     capture: CapturePath = None,
     capture_limit: CaptureLimit = DEFAULT_CAPTURE_MB,
+    force: Force = False,
 ) -> None:
     """Run the daemon. SIGHUP reloads the config and the model."""
     prepare_process()
@@ -24,6 +25,7 @@ def command(
     from vgatewayd.config.root import load_config
     from vgatewayd.daemon import Daemon, serve
 
+    check_capture(capture, [config], force)
     daemon = Daemon(load_config(config), capture=capture, capture_mb=capture_limit)
     with within(config):
         uvloop.run(serve(daemon, config))

@@ -1,6 +1,9 @@
 """`vgatewayd simulate`."""
 
+import gzip
 import sys
+import zlib
+from collections.abc import Iterable
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -8,7 +11,9 @@ from typing import Annotated
 
 import typer
 
+from vgatewayd.cli.options import Force
 from vgatewayd.errors import InputError
+from vgatewayd.files import require_writable, writing
 from vgatewayd.simulation.faults import (
     MAX_DURATION_S,
     ONSET_S,
@@ -47,6 +52,7 @@ def command(
         typer.Option(min=1, max=MAX_SIGNALS, help="A generated bus of this many signals."),
     ] = None,
     dbc_out: Annotated[Path | None, typer.Option(help="Write the bus's DBC here.")] = None,
+    force: Force = False,
 ) -> None:
     """Put the simulated vehicle on a bus, or write a drive of it to a log."""
     scenarios = scenario or []
@@ -65,7 +71,7 @@ def command(
 
     from vgatewayd.simulation import parking
     from vgatewayd.simulation.drive import DBC, simulate_drive
-    from vgatewayd.simulation.traffic import write_log
+    from vgatewayd.simulation.traffic import log_text, write_log
     from vgatewayd.simulation.whole_bus import simulate_whole_bus, whole_bus_dbc
 
     dbc = DBC
@@ -76,16 +82,19 @@ def command(
     else:
         faults = [replace(fault, onset_s=onset) for name in scenarios for fault in SCENARIOS[name]]
         drive = simulate_drive(seed, duration, faults)
-    try:
-        if dbc_out:
-            dbc_out.write_text(whole_bus_dbc(signals) if signals else dbc.read_text())
-        else:
-            hint = "--dbc-out writes this bus's DBC" if signals else f"The vehicle's DBC is {dbc}"
-            print(hint, file=sys.stderr)
-        if out:
+    if out:
+        require_writable(out, [dbc_out], lambda log: _holds(log, log_text(drive.batches())), force)
+    if dbc_out:
+        text = whole_bus_dbc(signals).encode() if signals else dbc.read_bytes()
+        require_writable(dbc_out, [], lambda path: _holds(path, [text]), force)
+        with writing(dbc_out):
+            dbc_out.write_bytes(text)
+    else:
+        hint = "--dbc-out writes this bus's DBC" if signals else f"The vehicle's DBC is {dbc}"
+        print(hint, file=sys.stderr)
+    if out:
+        with writing(out):
             write_log(drive.batches(), out)
-    except OSError as error:
-        raise InputError(f"{error.filename or out}: {error.strerror}") from error
     if channel is None:
         return
 
@@ -98,3 +107,12 @@ def command(
     else:
         with open_socketcan(channel) as bus:
             Player(drive, speed).play(bus)
+
+
+def _holds(path: Path, content: Iterable[bytes]) -> bool:
+    """A compressed file is compared unzipped, since its header says when it was made."""
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            return all(file.read(len(part)) == part for part in content) and not file.read(1)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        return False

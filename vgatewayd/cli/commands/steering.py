@@ -3,8 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -13,8 +12,16 @@ from pydantic import ValidationError
 
 from vgatewayd.assist.steering import require_extra
 from vgatewayd.assist.steering.design import Activation, Car, Design, Network
-from vgatewayd.cli.options import Dbcs, LogConfig, require_writable
+from vgatewayd.cli.options import Dbcs, Force, LogConfig
 from vgatewayd.errors import InputError
+from vgatewayd.files import (
+    has_mark,
+    has_metadata,
+    keeping_old,
+    require_model_writable,
+    require_writable,
+    writing,
+)
 
 Item = TypeVar("Item")
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
@@ -33,7 +40,7 @@ def simulate(
     require_extra()
     from vgatewayd.assist.steering.recording import ANGLE, SPEED, record, training_drives
 
-    with _writing(folder):
+    with writing(folder):
         moments = itertools.islice(training_drives(seed), pictures)
         record(folder, _progress(moments, "Driving", pictures))
     print(json.dumps({"pictures": pictures, "angle": ANGLE, "speed": SPEED}))
@@ -66,6 +73,7 @@ def learn(
     mirror: Annotated[bool, typer.Option(help="Also learn from mirrored pictures.")] = True,
     steps: Annotated[int, typer.Option(min=1, help="Batches of 16 pictures.")] = 2000,
     seed: Seed = 0,
+    force: Force = False,
 ) -> None:
     """Clone a driver from the pictures and the CAN log of a drive."""
     require_extra()
@@ -79,14 +87,15 @@ def learn(
         raise InputError(option + first["msg"].removeprefix("Value error, ")) from None
     if not math.isfinite(offset + (fps or 0)):
         raise InputError("--offset and --fps must be numbers")
-    require_writable(out, [pictures, log, *(dbc or []), *filter(None, [config])])
 
-    from vgatewayd.assist.steering.header import Header
+    from vgatewayd.assist.steering.header import KEY, Header
     from vgatewayd.assist.steering.lesson import read_lesson, read_steering
     from vgatewayd.assist.steering.training import clone_driver
     from vgatewayd.drives import log_config
     from vgatewayd.vehicle import load_vehicle
 
+    is_model = has_metadata(KEY)
+    require_model_writable(out, [pictures, log, *(dbc or []), config], is_model, force)
     steering = read_steering(log, load_vehicle(log_config(dbc or [], config, [log])), angle, speed)
     model, report = clone_driver(
         read_lesson(pictures, steering, design, car, fps, offset),
@@ -97,7 +106,7 @@ def learn(
         seed=seed,
         progress=lambda steps: _progress(steps, "Training", len(steps)),
     )
-    with _writing(out):
+    with writing(out), keeping_old(out, is_model):
         model.save(out)
     print(json.dumps(report._asdict()))
 
@@ -108,10 +117,11 @@ def evaluate(
     report: Annotated[Path, typer.Option(help="The page to write.")] = Path("steering.html"),
     starts: Annotated[int, typer.Option(min=1, max=20, help="Drives of each case.")] = 5,
     seed: Seed = 0,
+    force: Force = False,
 ) -> None:
     """Drive the ten simulated test cases, with an always-straight driver as the control."""
     require_extra()
-    require_writable(report, models)
+    require_writable(report, models, has_mark(b"<title>Steering evaluation</title>"), force)
     from vgatewayd.assist.steering.driving import always_straight
     from vgatewayd.assist.steering.evaluation import accuracy, cloned_driver, try_case
     from vgatewayd.assist.steering.model import load_model
@@ -127,16 +137,8 @@ def evaluate(
         entries.append(Entry(name, model, trials))
         scores = {trial.case.name: round(trial.score, 4) for trial in trials}
         print(json.dumps({"driver": name, "accuracy": round(accuracy(trials), 4), "cases": scores}))
-    with _writing(report):
+    with writing(report):
         report.write_text(render_page(entries), encoding="utf-8", errors="replace")
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{error.filename or path}: {error.strerror}") from error
 
 
 def _progress(items: Iterable[Item], title: str, total: int) -> Iterable[Item]:
