@@ -18,7 +18,7 @@ def read(tmp_path, text):
 @pytest.mark.parametrize(
     "text",
     [
-        HEADING + "b.log,60.5,120,engine,check\nb.log,0,5,engine,safe",
+        HEADING + "b.log,60.5,120,engine,check",
         "\ufeffLog;Start;End;Part;State;Note\r\nb.log;60,5;120;engine;Check;hot\r\n;;;;;\r\n",
         "sep=;\nstate;part;end;start;log\rcheck;engine;0:02:00;1:00.5;june\\b.log\r",
         'log\tstart\tend\tpart\tstate\n\n"b.log"\t 60.5\t1.2E+02\tengine \tcheck\n',

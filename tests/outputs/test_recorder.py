@@ -104,11 +104,32 @@ def test_the_oldest_drives_make_room_and_other_files_stay(tmp_path):
     assert not drops
 
 
+def state(topic, time, state):
+    return Message(topic, {"time": UNIX + time, "state": state, "reason": f"It is {state}."})
+
+
 def test_drives_in_danger_and_brief_wakes_teach_nothing(tmp_path):
-    danger, safe = (Message("part/engine", {"state": state}) for state in ("danger", "safe"))
+    danger, safe = state("part/engine", 0, "danger"), state("part/engine", 290, "safe")
     steps = [driving(0, 90, messages=[danger]), driving(200, 90), driving(400, 90, messages=[safe])]
     recordings, _ = record(configured(tmp_path), *steps, driving(600, 20))
     assert [drive.teaches for drive in recordings.drives] == [False, False, True, False]
+
+
+@pytest.mark.parametrize("apart", [True, False])
+def test_each_note_holds_the_faults_of_its_drive_from_their_onsets(tmp_path, apart):
+    evidence = {"judge": "model", "onset": UNIX + 400}
+    event = Message("event", {"kind": "part", "name": "a/b", "evidence": evidence})
+    steps = (
+        driving(0, 100, messages=[state("sensor/A.B", 0, "faulty"), state("sensor/A.B", 50, "ok")]),
+        driving(100, 500, messages=[event, state("part/a%2Fb", 450, "check")]),
+        driving(1000, 600, messages=[state("part/a%2Fb", 1100, "safe")]),
+    )
+    recordings, _ = record(configured(tmp_path), *steps, apart=apart)
+    assert [
+        [(one.start - UNIX, one.end - UNIX, one.fault.name) for one in drive.exclusions]
+        for drive in recordings.drives
+    ] == [[(0, 50, "A.B"), (280, 600, "a/b")], [(1000, 1220, "a/b")]]
+    assert recordings.hours * 3600 == pytest.approx(230 + 380)
 
 
 def test_a_full_disk_is_counted_and_recording_resumes(tmp_path, monkeypatch):

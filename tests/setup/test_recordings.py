@@ -27,7 +27,8 @@ def drive(tmp_path):
 
 def test_learning_is_due_once_there_are_enough_healthy_hours(recordings, drive, tmp_path):
     drive(1, 1.5)
-    drive(2, 5, danger=True)
+    drive(2, 5)
+    (tmp_path / "drives/drive-2-x.json").write_text('{"version":1,"seconds":18000,"danger":true}')
     assert (
         "drive-2-x.log.gz   300.0 min  (not for learning: a part was in danger)" in recordings()[1]
     )

@@ -50,7 +50,8 @@ class Spoiler(NamedTuple):
         healthy, travel = column[fresh, VALUE].astype(float), column[fresh, TRAVEL].astype(float)
         quantum = profile.quantum[i] * profile.spread[i]
         # A window's mean of many samples keeps little of their noise, but its travel shows it all.
-        single = np.isclose(travel[1:], np.abs(np.diff(healthy)), atol=quantum / 100).mean() > 0.9
+        is_one_step = np.isclose(travel[1:], np.abs(np.diff(healthy)), atol=quantum / 100)
+        single = is_one_step.sum() > 0.9 * len(is_one_step)
         if kind in ("stuck", "rail"):
             change, travel = (healthy[0] if kind == "stuck" else size) - healthy, travel * 0
         elif kind == "gain":

@@ -1,4 +1,4 @@
-"""Real faulty stretches, from a CSV as a spreadsheet saves it."""
+"""Segments that are known to be faulty or healthy, from a CSV as a spreadsheet saves it."""
 
 import csv
 import io
@@ -7,8 +7,6 @@ import re
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
-
-import numpy as np
 
 from vgatewayd.errors import InputError
 from vgatewayd.frames import Array
@@ -23,7 +21,7 @@ class Label(NamedTuple):
     log: str
     start: float  # the log's own time, or seconds from its start
     end: float
-    part: str
+    part: str  # In a safe row it may be empty, for the whole vehicle.
     state: str
     place: str  # in the CSV, for messages
 
@@ -36,15 +34,7 @@ class Label(NamedTuple):
         return (ends > self.start) & (ends < self.end + WINDOW_S)
 
 
-def labelled(labels: Sequence[Label], ends: Array, log_start: float) -> Array:
-    is_faulty = np.zeros(len(ends), bool)
-    for label in labels:
-        is_faulty |= label.in_log_time(log_start).covers(ends)
-    return is_faulty
-
-
 def read_labels(path: Path, logs: Sequence[Path]) -> list[Label]:
-    """The faulty stretches. All other driving counts as healthy."""
     lines = io.StringIO(_text(path), newline="")
     heading = next((line for line in lines if "start" in line.lower()), "")
     first_line = lines.getvalue()[: lines.tell()].count("\n")
@@ -64,7 +54,7 @@ def read_labels(path: Path, logs: Sequence[Path]) -> list[Label]:
         raise InputError(f"{path}: line {first_line + rows.line_num}: {error}") from error
     if not labels:
         raise InputError(f"{path}: has no rows below its heading; add some, or leave out --labels")
-    return [label for label in labels if label.state != "safe"]
+    return labels
 
 
 def _text(path: Path) -> str:

@@ -1,8 +1,9 @@
 """From logs to a model."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,18 +13,25 @@ from vgatewayd.diagnosis.model import Coding, Model
 from vgatewayd.diagnosis.needs import MIN_HOURS
 from vgatewayd.diagnosis.parts import Parts, group_signals
 from vgatewayd.errors import InputError
+from vgatewayd.frames import Array
 from vgatewayd.learning.labels import Label, read_labels
 from vgatewayd.learning.parts_file import read_parts
 from vgatewayd.learning.progress import Stages, silent
 from vgatewayd.learning.rebound import RuleLearner
 from vgatewayd.learning.recordings import Recording, read_recording
+from vgatewayd.learning.screening import choose_exclusions, screen
 from vgatewayd.learning.selection import Selection, select_signals
-from vgatewayd.learning.stretches import RealFault, hours_of
+from vgatewayd.learning.stretches import RealFault, Stretch, hours_of
+from vgatewayd.logging import printable
+from vgatewayd.outputs.exclusions import Exclusion, describe
+from vgatewayd.outputs.fault_segments import FaultSegment
 from vgatewayd.signals.signal import Signal
 from vgatewayd.vehicle import Vehicle
 
 if TYPE_CHECKING:
     from vgatewayd.learning.training import Training
+
+EPISODE_S = 120.0  # on either side of a peak of evidence
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,13 @@ class Lesson:
     model: Model
     signals: dict[str, Signal]
     starts: dict[str, float]  # when each log begins
+    exclusions: dict[str, list[Exclusion]]  # what was left out of each log
     training: "Training | None" = None
+    doubts: dict[str, list[Exclusion]] = field(default_factory=dict)  # learned, though anomalous
+
+    def listing(self, segments: dict[str, list[Exclusion]]) -> Iterator[str]:
+        for log, own in segments.items():
+            yield from (f"{printable(log)}  {line}" for line in describe(own, self.starts[log]))
 
 
 def learn(
@@ -47,59 +61,86 @@ def learn(
 ) -> Lesson:
     # The same drives give the same model in any order, and a drive given twice counts once.
     logs = [log for _, log in sorted({log.resolve(): log for log in logs}.items())]
-    catalog, rule_learner = vehicle.catalog(), RuleLearner()
+    catalog = vehicle.catalog()
     given = read_parts(parts_path, catalog) if parts_path else None
     labels = read_labels(labels_path, logs) if labels_path else []
-    if as_the_papers and not labels:
+    if as_the_papers and all(label.state == "safe" for label in labels):
         raise InputError("--method paper learns from real faults; name some with --labels")
-    advance, recordings = stages("Reading"), []
-    for log in logs:
-        recordings.append(read_recording(log, vehicle, catalog, labels, rule_learner))
-        advance(1 / len(logs))
-    rules = rule_learner.rules(catalog)
-    if not rules:
+    screening = screen(logs, vehicle, stages("Looking for faults"))
+    if not screening.sensors:
         where = logs[0] if len(logs) == 1 else f"{logs[0]} and the other logs"
         raise InputError(f"{where}: no sensor was read; give this vehicle's DBC with --dbc")
+    parts = given or group_signals(screening.sensors.values())
+    labels = _checked(labels, parts, screening.ends)
+    faults = [label for label in labels if label.state != "safe"]
+    starts = {log: drive.start for log, drive in screening.drives.items()}
 
-    signals = {signal.name: signal for signal in catalog.signals}
-    parts = given or group_signals(signals[name] for name in rules)
-    labels = _checked(labels, parts, recordings)
-    wanted = {p: s for p, s in parts.items() if not as_the_papers or p in {x.part for x in labels}}
-    selection = select_signals(recordings, catalog.signals, wanted)
-    hours = sum(recording.healthy_hours for recording in recordings)
-    starts = {each.log: float(each.ends[0]) for each in recordings if len(each.ends)}
-    lesson = Lesson(Model(hours, rules, parts, {}), signals, starts)
-    if selection.parts and (as_the_papers or hours >= MIN_HOURS):
+    def learn_without(exclusions: dict[str, list[Exclusion]]) -> Lesson:
+        advance, rule_learner, recordings = stages("Reading"), RuleLearner(), []
+        for log, own in exclusions.items():
+            recordings.append(read_recording(Path(log), vehicle, catalog, own, rule_learner))
+            advance(1 / len(exclusions))
+        hours = sum(recording.healthy_hours for recording in recordings)
+        model = Model(hours, rule_learner.rules(catalog), parts, {})
+        lesson = Lesson(model, {s.name: s for s in catalog.signals}, starts, exclusions)
+        if not model.rules:
+            first = next(lesson.listing(exclusions))
+            raise InputError(f"no healthy driving is left to learn from: {first}")
+        labelled = {label.part for label in faults}
+        wanted = {p: names for p, names in parts.items() if not as_the_papers or p in labelled}
+        selection = select_signals(recordings, catalog.signals, wanted)
+        if not selection.parts or (hours < MIN_HOURS and not as_the_papers):
+            return lesson
         chosen = [catalog.signals[column] for column in selection.columns]
         try:
             if as_the_papers:
-                lesson = _learn_as_the_papers(lesson, recordings, selection, chosen, labels, seed)
-            else:
-                options = {"seed": seed, "effort": effort, "stages": stages}
-                lesson = _learn_health(lesson, recordings, selection, chosen, labels, options)
+                return _learn_as_the_papers(lesson, recordings, selection, chosen, faults, seed)
+            options = {"seed": seed, "effort": effort, "stages": stages}
+            return _learn_health(lesson, recordings, selection, chosen, faults, options)
         except ModuleNotFoundError as error:
             raise InputError(
                 f"learning needs {error.name}; install it with: pip install 'vgatewayd[learn]'"
             ) from error
-    named = sorted({*rules, *lesson.model.signals})
-    codings = {name: Coding.of(signals[name]) for name in named}
-    return replace(lesson, model=replace(lesson.model, codings=codings))
+
+    def with_anomalies(lesson: Lesson) -> dict[str, list[Exclusion]]:
+        return choose_exclusions(screening.with_faults(_anomalies(lesson)).drives, labels, parts)
+
+    lesson = learn_without(choose_exclusions(screening.drives, labels, parts))
+    if (exclusions := with_anomalies(lesson)) != lesson.exclusions:
+        # Healthy driving always has a least usual segment, so more rounds would only trim it.
+        lesson = learn_without(exclusions)
+        doubts = {
+            log: [one for one in own if one.fault.kind == "anomaly"]
+            for log, own in with_anomalies(lesson).items()
+        }
+        lesson = replace(lesson, doubts=doubts)
+    model = lesson.model
+    named = sorted({*model.rules, *model.signals})
+    codings = {name: Coding.of(lesson.signals[name]) for name in named}
+    return replace(lesson, model=replace(model, codings=codings))
 
 
-def _checked(labels: Sequence[Label], parts: Parts, recordings: Sequence[Recording]) -> list[Label]:
+def _anomalies(lesson: Lesson) -> dict[str, list[FaultSegment]]:
+    """For each log, where a model of the other drives would have raised an alarm."""
+    found = defaultdict(list)
+    for _, log, time, signal in lesson.training.unhealthy if lesson.training else ():
+        name = lesson.model.signals[signal]
+        reason = f"The drive looks unhealthy: {name} does not behave as in the other driving."
+        found[log].append(FaultSegment(time - EPISODE_S, time + EPISODE_S, "anomaly", name, reason))
+    return found
+
+
+def _checked(labels: Sequence[Label], parts: Parts, ends: Mapping[str, Array]) -> list[Label]:
     """The labels in each log's own time, and with each part spelt as in `parts`."""
-    ends = {recording.log: recording.ends for recording in recordings}
     spelling = {_folded(part): part for part in parts} | {part: part for part in parts}
     checked = []
     for label in labels:
-        part, times = (
-            spelling.get(label.part) or spelling.get(_folded(label.part)),
-            ends[label.log],
-        )
-        if not part:
+        part = spelling.get(label.part) or spelling.get(_folded(label.part), "")
+        if not part and (label.part or label.state != "safe"):
             known = ", ".join(parts)
             raise InputError(f'{label.place}: there is no part "{label.part}"; choose from {known}')
-        if not len(times) or not (label := label.in_log_time(times[0])).covers(times).any():
+        times = ends.get(label.log)
+        if times is None or not (label := label.in_log_time(times[0])).covers(times).any():
             raise InputError(
                 f"{label.place}: {label.log} has no driving in that time; "
                 "give the log's own times, or seconds from its start"
@@ -140,10 +181,18 @@ def _real_faults(
 ) -> Iterator[RealFault]:
     for recording in recordings:
         own = [x for x in labels if x.log == recording.log and x.part in selection.parts]
-        for stretch in recording.stretches(selection.columns, with_faults=True) if own else ():
+        for stretch in _with_faults(recording, selection.columns, own) if own else ():
             for label in own:
                 part = selection.parts.index(label.part)
                 yield RealFault(stretch, part, label.covers(stretch.ends))
+
+
+def _with_faults(
+    recording: Recording, columns: Sequence[int], labels: Sequence[Label]
+) -> list[Stretch]:
+    """The healthy and the labelled driving. A fault without a label would pass for health."""
+    own = [label.covers(recording.ends) for label in labels if label.log == recording.log]
+    return recording.stretches(columns, also=np.any(own, axis=0))
 
 
 def _learn_as_the_papers(
@@ -158,7 +207,7 @@ def _learn_as_the_papers(
 
     part_of = selection.part_of[selection.part_of >= 0]
     columns, readings, targets = selection.columns[: len(part_of)], [], []
-    for stretch in (s for each in recordings for s in each.stretches(columns, with_faults=True)):
+    for stretch in (s for each in recordings for s in _with_faults(each, columns, labels)):
         readings.append(stretch.readings)
         targets.append(np.ones((len(stretch), len(selection.parts)), np.float32))
         for label in labels:

@@ -9,12 +9,14 @@ import numpy as np
 from vgatewayd.diagnosis.readings import to_readings
 from vgatewayd.drives import read_windows
 from vgatewayd.frames import Array
-from vgatewayd.learning.labels import Label, labelled
 from vgatewayd.learning.rebound import RuleLearner
 from vgatewayd.learning.stretches import Stretch, unbroken
+from vgatewayd.outputs.exclusions import Exclusion
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.windows import WINDOW_S, Windows
 from vgatewayd.vehicle import Vehicle
+
+_NO_READING = np.nan, np.nan, np.inf  # as of a signal that has not been heard
 
 
 @dataclass(frozen=True)
@@ -24,37 +26,51 @@ class Recording:
     log: str
     ends: Array
     readings: Array
-    is_faulty: Array  # [window], by the labels
+    is_healthy: Array  # [window]
 
-    def stretches(self, columns: Sequence[int], with_faults: bool = False) -> list[Stretch]:
+    def stretches(self, columns: Sequence[int], also: Array | bool = False) -> list[Stretch]:
+        """The healthy windows, and those that `also` marks."""
         readings = np.full((len(self.ends), len(columns), 3), np.nan, np.float32)
         for place, column in enumerate(columns):
             if column < self.readings.shape[1]:
                 readings[:, place] = self.readings[:, column]
-        kept = slice(None) if with_faults or not self.is_faulty.any() else ~self.is_faulty
+        is_kept = self.is_healthy | also
+        kept = slice(None) if is_kept.all() else is_kept
         return list(unbroken(self.log, self.ends[kept], readings[kept]))
 
     @property
     def healthy_hours(self) -> float:
-        return np.count_nonzero(~self.is_faulty) * WINDOW_S / 3600
+        return np.count_nonzero(self.is_healthy) * WINDOW_S / 3600
 
 
 def read_recording(
     log: Path,
     vehicle: Vehicle,
     catalog: Catalog,
-    labels: Sequence[Label] = (),
+    exclusions: Sequence[Exclusion] = (),
     rules: RuleLearner | None = None,
 ) -> Recording:
-    ends, tables = [np.zeros(0)], []
-    own = [label for label in labels if label.log == str(log)]
+    ends, healthy, tables = [np.zeros(0)], [np.zeros(0, bool)], []
+    segments = [one for one in exclusions if not one.is_sensor_only]
+    sensors = [
+        (catalog.column(one.fault.name), one)
+        for one in exclusions
+        if one.is_sensor_only and catalog.knows(one.fault.name)
+    ]
     for windows in read_windows(log, vehicle, catalog):
-        if len(windows.ends):
-            ends.append(windows.ends)
-            tables.append(to_readings(windows.cells))
-            is_healthy = ~labelled(own, windows.ends, log_start=ends[1][0])
-            if rules:
-                rules.add(Windows(windows.ends[is_healthy], windows.cells[is_healthy]))
+        is_healthy = np.ones(len(windows.ends), bool)
+        is_left_out = np.zeros(windows.cells.shape, bool)
+        for exclusion in segments:
+            is_healthy &= ~_covered(exclusion, windows.ends)
+        for column, exclusion in sensors:
+            is_left_out[:, column] |= _covered(exclusion, windows.ends)
+        ends.append(windows.ends)
+        healthy.append(is_healthy)
+        tables.append(to_readings(windows.cells))
+        tables[-1][is_left_out] = _NO_READING
+        if rules:
+            kept = Windows(windows.ends[is_healthy], windows.cells[is_healthy])
+            rules.add(kept, is_left_out[is_healthy])
     times = np.concatenate(ends)
     readings = np.full((len(times), len(catalog.signals), 3), np.nan, np.float32)
     end = len(times)
@@ -62,5 +78,8 @@ def read_recording(
         table = tables.pop()
         readings[end - len(table) : end, : table.shape[1]] = table
         end -= len(table)
-    is_faulty = labelled(own, times, log_start=times[0] if len(times) else 0)
-    return Recording(str(log), times, readings, is_faulty)
+    return Recording(str(log), times, readings, np.concatenate(healthy))
+
+
+def _covered(exclusion: Exclusion, ends: Array) -> Array:
+    return (ends > exclusion.start) & (ends < exclusion.end + WINDOW_S)

@@ -13,6 +13,7 @@ from vgatewayd.diagnosis.needs import GOOD_DRIVES, GOOD_HOURS, minutes_lacking
 from vgatewayd.diagnosis.notes import duration
 from vgatewayd.diagnosis.virtual import BY_PARTNERS
 from vgatewayd.learning.learn import Lesson
+from vgatewayd.learning.outages import REGULAR_SHARE
 from vgatewayd.logging import printable
 from vgatewayd.sensors.reasons import reading
 
@@ -24,6 +25,7 @@ def summarise(lesson: Lesson) -> Iterator[RenderableType]:
     model = lesson.model
     driving = f"{model.hours:.1f} h" if model.hours >= 2 else duration(model.hours * 3600)
     yield f"Learned from {driving} of healthy driving. Sensors: {len(model.rules)}."
+    yield from _left_out(lesson)
     if not model.learned:
         minutes = minutes_lacking(model.hours)
         yield (
@@ -36,7 +38,7 @@ def summarise(lesson: Lesson) -> Iterator[RenderableType]:
     yield printable(f"Diagnosers for these parts: {', '.join(model.learned_parts)}.")
     if lesson.training:
         yield from _reach(lesson)
-        yield from _unhealthy_drives(lesson)
+        yield from _doubts(lesson)
     unjudged = [
         name for names in model.parts.values() for name in names if name not in model.signals
     ]
@@ -76,15 +78,20 @@ def _reach(lesson: Lesson) -> Iterator[RenderableType]:
         yield f"Nothing to check these against, so a slow drift may pass: {_listed(unchecked)}."
 
 
-def _unhealthy_drives(lesson: Lesson) -> Iterator[str]:
-    assert lesson.training
-    worst = {peak.log: peak for peak in reversed(lesson.training.unhealthy)}
-    for log, peak in sorted(worst.items()):
-        name, when = lesson.model.signals[peak.signal], duration(peak.time - lesson.starts[log])
-        yield printable(
-            f"{log} looks unhealthy: {name}, {when} in. If so, leave it out or give it a label."
-        )
-    if not worst:
+def _left_out(lesson: Lesson) -> Iterator[str]:
+    if lines := list(lesson.listing(lesson.exclusions)):
+        yield "Left out, so that no fault is learned as health:"
+        yield from (f"  {line}" for line in lines)
+    rules = lesson.model.rules
+    if sporadic := [name for name, rule in rules.items() if rule.presence < REGULAR_SHARE]:
+        yield f"These often had no reading, so their silence will be no fault: {_listed(sporadic)}."
+
+
+def _doubts(lesson: Lesson) -> Iterator[str]:
+    if lines := list(lesson.listing(lesson.doubts)):
+        yield "Then these stood out, and were learned. Label any that was a fault, and learn again:"
+        yield from (f"  {line}" for line in lines)
+    elif not any(lesson.exclusions.values()):
         yield "No training drive looks unhealthy."
 
 

@@ -21,6 +21,7 @@ from vgatewayd.buses.logs.writing import candump_text
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.root import Config
 from vgatewayd.frames import OWN, Frames, join
+from vgatewayd.outputs.fault_segments import FaultSegment, FaultTracker
 from vgatewayd.outputs.recordings import Drive, Note, Recordings
 from vgatewayd.step import Step
 
@@ -43,7 +44,7 @@ class _Backlog:
     batches: list[Frames] = field(default_factory=list)
     count: int = 0
     unix_offset: float = 0.0
-    danger: bool = False
+    faults: list[FaultSegment] = field(default_factory=list)
 
 
 class Recorder:
@@ -51,16 +52,12 @@ class Recorder:
         self._writer = _Writer(config)
         self._drops = drops
         self._backlog = _Backlog()
-        self._endangered: set[str] = set()  # the topics of parts in danger
+        self._faults = FaultTracker()
         self._due = asyncio.Event()
 
     def take(self, step: Step) -> None:
         backlog = self._backlog
-        for topic, payload, _ in step.messages:
-            if topic.startswith("part/"):
-                is_danger = payload.get("state") == "danger"
-                (self._endangered.add if is_danger else self._endangered.discard)(topic)
-        backlog.danger |= bool(self._endangered)
+        self._faults.follow(step)
         if backlog.count + len(step.frames) > MAX_WAITING_FRAMES:
             self._drops["record_backlog_full"] += len(step.frames)
         elif len(step.frames):
@@ -84,6 +81,7 @@ class Recorder:
     async def _flush(self) -> None:
         self._due.clear()
         backlog, self._backlog = self._backlog, _Backlog()
+        backlog.faults = self._faults.take()
         writing = asyncio.ensure_future(asyncio.to_thread(self._writer.write, backlog))
         try:
             await asyncio.shield(writing)
@@ -150,7 +148,7 @@ class _Writer:
             self._recordings.drives.append(drive)
         drive.size += len(member)
         drive.note.seconds += float(gaps[gaps < GAP_S].sum())
-        drive.note.danger |= backlog.danger
+        drive.note.extend(frames["time"], backlog.faults, self._unix_offset)
         drive.note.write(drive.note_path)
 
     def _compress(self, frames: Frames) -> bytes:

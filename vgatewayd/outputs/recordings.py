@@ -1,21 +1,25 @@
 """The folder of recorded drives, and how near they come to what `learn` needs.
 
-Beside each log is a small note, so that nobody has to unzip it to know how long it is. Drives are
-numbered, since a Raspberry Pi's clock may put today before yesterday.
+Beside each log is a small note, so that nobody has to unzip it to know how long it is, or
+which faults stood in it. Drives are numbered, since a Raspberry Pi's clock may put today before
+yesterday.
 """
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from vgatewayd.config.record import Record
 from vgatewayd.config.root import Config
 from vgatewayd.diagnosis.needs import MIN_HOURS
+from vgatewayd.frames import Array
+from vgatewayd.outputs.exclusions import Exclusion, Timeline, exclusions_of, seconds_lost
+from vgatewayd.outputs.fault_segments import FaultSegment, merged
 
 SHORTEST_DRIVE_S = 60  # A bus also wakes for a moment when a door is opened.
 FULL_SHARE = 0.7  # of the size cap: deleting the oldest drive takes a full folder down to 0.75
@@ -24,9 +28,13 @@ _LOG_NAME = re.compile(r"drive-([0-9]+)-.*\.log\.gz")
 
 
 class Note(BaseModel):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     seconds: float = 0.0  # with traffic
-    danger: bool = False  # A part was in danger, so this is nothing to learn from.
+    start: float = 0.0  # the times of its first and last frames, in the log's own time
+    end: float = 0.0
+    faults: list[FaultSegment] = []  # as the daemon saw them
+    # Version 1 has no times, and says only that a part was in danger at some point.
+    danger: bool = Field(default=False, exclude=True)
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -34,6 +42,18 @@ class Note(BaseModel):
             return cls.model_validate_json(path.read_bytes())
         except (FileNotFoundError, ValidationError):
             return cls()
+
+    def extend(self, times: Array, faults: Iterable[FaultSegment], unix_offset: float) -> None:
+        """Note more frames, and the faults that stood among them. Times are the pipeline's."""
+        self.start = self.start or float(times[0]) + unix_offset
+        self.end = float(times[-1]) + unix_offset
+        shifted = (fault.shifted(unix_offset) for fault in faults)
+        during = (fault for fault in shifted if fault.end > self.start and fault.start <= self.end)
+        self.faults = merged([*self.faults, *during])
+
+    def faults_between(self, start: float, end: float) -> list[FaultSegment]:
+        reason = "A part was in danger at some time in this drive."
+        return [FaultSegment(start, end, "part", "vehicle", reason)] if self.danger else self.faults
 
     def write(self, path: Path) -> None:
         draft = path.with_name(".note")
@@ -50,14 +70,25 @@ class Drive:
     log: Path
     size: int
     note: Note
+    exclusions: list[Exclusion] = field(default_factory=list)
 
     @property
     def note_path(self) -> Path:
         return _note_path(self.log)
 
     @property
+    def is_long_enough(self) -> bool:
+        return self.note.seconds >= SHORTEST_DRIVE_S
+
+    @property
+    def healthy_seconds(self) -> float:
+        if self.note.danger or not self.is_long_enough:
+            return 0.0
+        return max(self.note.seconds - seconds_lost(self.exclusions), 0.0)
+
+    @property
     def teaches(self) -> bool:
-        return self.note.seconds >= SHORTEST_DRIVE_S and not self.note.danger
+        return self.healthy_seconds > 0
 
 
 class Recordings:
@@ -71,13 +102,16 @@ class Recordings:
 
     def scan(self) -> Self:
         self.drives = sorted(self._found(), key=lambda drive: drive.number)
+        usable = [drive for drive in self.drives if drive.is_long_enough]
+        timelines = [Timeline(d.note.start, d.note.end, d.note.faults) for d in usable]
+        for drive, exclusions in zip(usable, exclusions_of(timelines), strict=True):
+            drive.exclusions = exclusions
         return self
 
     def _found(self) -> Iterator[Drive]:
         for log in self.folder.iterdir() if self.folder.exists() else ():
             if match := _LOG_NAME.fullmatch(log.name):
-                note = Note.read(_note_path(log))
-                yield Drive(int(match[1]), log, log.stat().st_size, note)
+                yield Drive(int(match[1]), log, log.stat().st_size, note_of(log))
 
     @property
     def size(self) -> int:
@@ -85,7 +119,7 @@ class Recordings:
 
     @property
     def hours(self) -> float:
-        return sum(drive.note.seconds for drive in self.drives if drive.teaches) / 3600
+        return sum(drive.healthy_seconds for drive in self.drives) / 3600
 
     @property
     def hours_needed(self) -> float:
@@ -116,6 +150,11 @@ class Recordings:
         if self.hours_needed:
             return f"{recorded}; {max(self.hours_needed, 0.01):.2f} h more are needed to learn"
         return f"{recorded}; that is enough to learn"
+
+
+def note_of(log: Path) -> Note:
+    """An empty note for a log that the daemon did not record."""
+    return Note.read(_note_path(log)) if _LOG_NAME.fullmatch(log.name) else Note()
 
 
 def _note_path(log: Path) -> Path:

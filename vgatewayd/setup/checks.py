@@ -83,7 +83,8 @@ def _check_model(vehicle: Vehicle, heard: dict[int, Traffic]) -> Finding:
         return warn(
             "model",
             f"{len(missing)} of its {len(expected)} messages were not heard, such as {missing[0]}",
-            "Start the engine. If that does not help, it is another vehicle's: learn again.",
+            "Start the engine. If that does not help, check the wiring and those control units, "
+            "and that the model is this vehicle's.",
         )
     return ok("model", f"fits the DBC, with {len(signals)} signals")
 
