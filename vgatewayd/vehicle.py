@@ -1,7 +1,7 @@
 """A config together with the DBCs that it names."""
 
 import difflib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import structlog
 from cantools.database import Message
 
-from vgatewayd import DATA
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.root import Config
+from vgatewayd.config.signal import StatedRole
 from vgatewayd.errors import InputError
 from vgatewayd.frames import MAX_STANDARD_ID
 from vgatewayd.signals.catalog import Catalog
-from vgatewayd.signals.dbc import load_messages
+from vgatewayd.signals.dbc import built_in_messages, load_messages
 from vgatewayd.signals.directory import OBD_ANSWERS, BusMessages, Directory, group_of
 
 if TYPE_CHECKING:
@@ -29,10 +29,13 @@ class Vehicle:
     config: Config
     messages: list[list[Message]]  # for each bus, from the user's DBCs
     directory: Directory
+    roles: dict[str, StatedRole] = field(default_factory=dict)  # as a parts file states them
 
     def catalog(self) -> Catalog:
         """A fresh catalog, for one drive or for several that share their columns."""
-        return Catalog(self.directory, self.config.signal)
+        catalog = Catalog(self.directory, self.config.signal)
+        catalog.state_roles(self.roles)
+        return catalog
 
 
 def load_vehicle(config: Config) -> Vehicle:
@@ -90,11 +93,6 @@ def _heard(bus: Bus, messages: list[Message]) -> list[Message]:
         if message.frame_id in bus.ids
         or (message.protocol == "j1939" and group_of(message.frame_id) in groups)
     ]
-
-
-@cache
-def built_in_messages(name: str) -> list[Message]:
-    return load_messages(DATA / "dbc" / f"{name}.dbc")
 
 
 def _rules_out_j1939(message: Message) -> bool:

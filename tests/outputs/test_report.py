@@ -4,6 +4,7 @@ import re
 import pytest
 from rich.console import Console
 
+from tests.support import steps
 from tests.support.steps import COOLANT, LATITUDE, SIGNALS, driving, event, saying, sensor
 from vgatewayd.errors import InputError
 from vgatewayd.outputs.report import Report
@@ -48,6 +49,24 @@ def test_each_drive_has_its_findings_even_those_that_healed(tmp_path):
         1,
         180,
     )
+
+
+def test_no_other_verdict_names_a_private_signal_or_gives_its_value(tmp_path):
+    reason = f"{LATITUDE} reads 48.1234."
+    suspects = [LATITUDE, COOLANT]
+    view = view_of(
+        steps.part("gps", "check", reason=reason, suspects=suspects),
+        event("gps", "check", "safe", 9, kind="part", suspects=suspects, value=48.1234),
+        event("engine", "check", "safe", 9, kind="part", suspects=suspects[::-1], value=131.25),
+        steps.message("vehicle", state="drivable", score=None, reason=reason),
+    )
+    with Report(tmp_path / "r.html") as report:
+        report.add("a.log", view)
+    text = (tmp_path / "r.html").read_text("utf-8")
+    assert not re.search(r"Latitude|48\.12", text)
+    assert "<p>gps: check." in text
+    assert "<p>engine: check. engine is check." in text
+    assert "131.25" in text
 
 
 def test_a_private_signals_fault_is_told_without_its_name_or_values(tmp_path):

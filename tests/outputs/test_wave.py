@@ -20,6 +20,7 @@ from vgatewayd.outputs.wave_listener import from_capture
 from vgatewayd.protocols import pcapng
 from vgatewayd.protocols.wave import write_wsm
 from vgatewayd.protocols.wave_record import Item, write_record
+from vgatewayd.signals.roles import Role
 from vgatewayd.signals.signal import Signal
 from vgatewayd.step import Step
 
@@ -71,6 +72,14 @@ def test_records_come_on_a_change_and_periodically_however_steps_are_cut(recorde
     assert recorded(*(driving(*cut, coolant=lambda time: 90 + time) for cut in cuts)) == records
 
 
+def test_a_reading_that_is_not_known_to_be_harmless_stays_in_the_vehicle(recorded):
+    signals = [SIGNALS[0], Signal(SPEED), SIGNALS[2]]
+    faults = [message(f"sensor/{name}", 1.2, state="faulty") for name in (SPEED, LATITUDE)]
+    well, faulty = recorded(driving(0, 2, *START, *faults), signals=signals)
+    assert well["sensors"] == {COOLANT: {"state": "ok", "value": 90}}
+    assert faulty["sensors"] == well["sensors"] | {SPEED: {"state": "faulty", "value": None}}
+
+
 def test_a_change_is_sent_even_if_no_window_follows(recorded):
     asleep = message(f"sensor/{COOLANT}", 3.0, state="unavailable")
     records = recorded(
@@ -101,7 +110,7 @@ def test_a_capture_from_the_radio_interface_itself_is_read(tmp_path):
 
 
 def test_a_whole_bus_of_sensors_is_split_and_joined(recorded):
-    signals = [Signal(f"Message{number // 8}.Sensor{number}") for number in range(600)]
+    signals = [Signal(f"Message{n // 8}.Sensor{n}", role=Role(harmless=True)) for n in range(600)]
     step = driving(0, 0.5, *(steps.sensor(signal.name, "ok") for signal in signals))
     step.observations[0] = steps.Observation(steps.windows(0, [range(600)]), None)
     (record,) = recorded(step, signals=signals)

@@ -1,8 +1,6 @@
 import itertools
 
 import pytest
-from cantools.database import Signal as Spec
-from cantools.database.conversion import BaseConversion
 
 from tests.support.traffic import DBC
 from vgatewayd.config.root import Config
@@ -11,7 +9,6 @@ from vgatewayd.frames import frame, join
 from vgatewayd.signals.catalog import MAX_FURTHER_SOURCES
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.listing import decoded_frames
-from vgatewayd.signals.roles import Quantity, names
 from vgatewayd.vehicle import load_vehicle
 
 RPM_1000 = bytes.fromhex("ffffff401fffffff")
@@ -91,55 +88,3 @@ def test_the_dbc_and_the_config_name_values_that_are_no_reading(dbc):
 def test_an_unknown_signal_in_the_config_is_refused_with_the_likely_one(dbc):
     with pytest.raises(InputError, match=r'"Body.CabinTmp"; did you mean "Body.CabinTemp"'):
         catalog_of([dbc], signal=[{"name": "Body.CabinTmp"}])
-
-
-@pytest.mark.parametrize(
-    ("name", "unit", "quantity"),
-    [
-        ("Coolant", "°C", Quantity.TEMPERATURE),
-        ("KBI_Aussen", "Unit_DegreCelsi", Quantity.TEMPERATURE),
-        ("Cabin", "Degrees F", Quantity.TEMPERATURE),
-        ("EngAout_N_Actl", "RPM", Quantity.ENGINE_SPEED),
-        ("FanSpeed", "1/min", Quantity.ROTATION),
-        ("WHEEL_SPEED_FL", "km / h", Quantity.ROAD_SPEED),
-        ("SET_SPEED", "km/h", Quantity.OTHER),
-        ("SteeringAngle", "deg", Quantity.OTHER),
-    ],
-)
-def test_units_are_read_as_dbcs_spell_them(name, unit, quantity):
-    assert names.quantity_of(Spec(name, 0, 8, unit=unit)) is quantity
-
-
-@pytest.mark.parametrize(
-    ("message", "name", "quantity"),
-    [
-        ("Engine", "Speed", Quantity.ENGINE_SPEED),
-        ("Engine", "FanSpeed", Quantity.ROTATION),
-        ("Turbo", "Speed", Quantity.ROTATION),
-    ],
-)
-def test_a_bare_speed_is_that_of_its_message(message, name, quantity):
-    assert names.quantity_of(Spec(name, 0, 8, unit="rpm"), message) is quantity
-
-
-def test_counters_checksums_flags_and_enumerations_are_not_sensors():
-    gears = BaseConversion.factory(choices={0: "Park", 1: "Drive"})
-    others = Spec("COUNTER", 0, 8), Spec("Brk_No_Cs", 0, 8), Spec("Door", 0, 1)
-    assert not any(map(names.is_sensor, [*others, Spec("Gear", 0, 8, conversion=gears)]))
-    assert names.is_sensor(Spec("Torque", 0, 8))
-
-
-@pytest.mark.parametrize(
-    ("message", "name", "unit", "private"),
-    [
-        ("Nav", "GPS_Latitude_Minutes", "", True),
-        ("GnssPos", "Lon", "", True),
-        ("Telematics", "Lat", "deg", True),
-        ("VIN_1", "Char3", "", True),
-        ("Yaw", "VehLat_A_Actl", "m/s^2", False),
-        ("Yaw", "LongitudinalAccel", "m/s^2", False),
-        ("Body", "DrivingMode", "", False),
-    ],
-)
-def test_the_vin_and_the_position_are_private(message, name, unit, private):
-    assert names.is_private(message, Spec(name, 0, 28, unit=unit)) == private

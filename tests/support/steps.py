@@ -14,8 +14,8 @@ from vgatewayd.verdicts import Message, topic_level
 EPOCH = 1_700_000_000.0
 COOLANT, SPEED, LATITUDE = "Engine.Coolant", "Engine.Speed", "Gps.Latitude"
 SIGNALS = [
-    Signal(COOLANT, unit="°C"),
-    Signal(SPEED, unit="rpm"),
+    Signal(COOLANT, unit="°C", role=Role(harmless=True)),
+    Signal(SPEED, unit="rpm", role=Role(harmless=True)),
     Signal(LATITUDE, role=Role(private=True)),
 ]
 

@@ -11,6 +11,7 @@ from enum import StrEnum
 import numpy as np
 
 from vgatewayd.diagnosis import symptoms as symptom
+from vgatewayd.diagnosis.driveline import outrun_shaft
 from vgatewayd.diagnosis.view import View
 from vgatewayd.diagnosis.virtual import BY_OUTSIDERS, BY_PARTNERS
 from vgatewayd.signals.roles import Quantity
@@ -41,7 +42,8 @@ def is_vouched_for(view: View, i: int, opinion: int = BY_PARTNERS) -> bool:
     """Road speeds that all agree are right, whatever the engine says: the fault is elsewhere."""
     if view.signals[i].quantity is not Quantity.ROAD_SPEED:
         return False
-    if view.value(i) > 1 and manner_of(view, i) is Manner.FROZEN:  # Their one sender may hang.
+    is_moving = view.signals[i].role.unit.to_standard(view.value(i)) > 1
+    if is_moving and manner_of(view, i) is Manner.FROZEN:  # Their one sender may hang.
         return False
     twins = [j for j in view.kin(i) if view.signals[j].quantity is Quantity.ROAD_SPEED]
     apart = np.abs(view.levels[twins] - view.levels[i])[(view.judged & ~view.masked)[twins]]
@@ -121,11 +123,3 @@ def source(view: View, signals: list[int]) -> int:
     parts = view.learned.part_of[signals].tolist()
     votes = Counter(parts + view.learned.part_of[sorted(twins)].tolist())
     return max(parts, key=votes.__getitem__)
-
-
-def outrun_shaft(view: View, i: int) -> int | None:
-    """An engine that is faster than the shaft it drives is sound: the coupling slips."""
-    if view.signals[i].quantity is not Quantity.ENGINE_SPEED or view.gap(i) <= 0:
-        return None
-    shafts = [j for j in view.kin(i) if view.signals[j].quantity is Quantity.ROTATION]
-    return next((j for j in shafts if view.judged[j] and view.gap(j) < view.gap(i) / 2), None)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
@@ -13,6 +13,7 @@ import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, ValidationError
 from safetensors import SafetensorError, safe_open
 
+from vgatewayd.config.signal import StatedRole
 from vgatewayd.diagnosis.learned import Learned, PaperLearned
 from vgatewayd.diagnosis.parts import Parts
 from vgatewayd.errors import InputError
@@ -51,6 +52,7 @@ class Header(BaseModel):
     codings: dict[str, Coding]
     signals: tuple[str, ...]
     learned_parts: tuple[str, ...]
+    roles: dict[str, StatedRole] = {}
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,11 @@ class Model:
     learned_parts: tuple[str, ...] = ()  # likewise
     learned: Learned | PaperLearned | None = None  # None if there was too little data
     path: Path | None = None
+    roles: dict[str, StatedRole] = field(default_factory=dict)  # as the parts file states them
 
     def check_fit(self, catalog: Catalog) -> None:
+        """Give the catalog the stated roles, and refuse it if it decodes a signal otherwise."""
+        catalog.state_roles(self.roles)
         mend = f"give the DBC that it was learned with, or {_AGAIN}"
         for name, coding in self.codings.items():
             try:

@@ -61,8 +61,9 @@ def learn(
 ) -> Lesson:
     # The same drives give the same model in any order, and a drive given twice counts once.
     logs = [log for _, log in sorted({log.resolve(): log for log in logs}.items())]
+    given, roles = read_parts(parts_path, vehicle.catalog()) if parts_path else ({}, {})
+    vehicle = replace(vehicle, roles=roles)
     catalog = vehicle.catalog()
-    given = read_parts(parts_path, catalog) if parts_path else None
     labels = read_labels(labels_path, logs) if labels_path else []
     if as_the_papers and all(label.state == "safe" for label in labels):
         raise InputError("--method paper learns from real faults; name some with --labels")
@@ -81,7 +82,7 @@ def learn(
             recordings.append(read_recording(Path(log), vehicle, catalog, own, rule_learner))
             advance(1 / len(exclusions))
         hours = sum(recording.healthy_hours for recording in recordings)
-        model = Model(hours, rule_learner.rules(catalog), parts, {})
+        model = Model(hours, rule_learner.rules(catalog), parts, {}, roles=roles)
         lesson = Lesson(model, {s.name: s for s in catalog.signals}, starts, exclusions)
         if not model.rules:
             first = next(lesson.listing(exclusions))

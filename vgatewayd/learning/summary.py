@@ -12,6 +12,7 @@ from vgatewayd.diagnosis.memory import PARTNERS
 from vgatewayd.diagnosis.needs import GOOD_DRIVES, GOOD_HOURS, minutes_lacking
 from vgatewayd.diagnosis.notes import duration
 from vgatewayd.diagnosis.virtual import BY_PARTNERS
+from vgatewayd.learning.guesses import guessed_roles
 from vgatewayd.learning.learn import Lesson
 from vgatewayd.learning.outages import REGULAR_SHARE
 from vgatewayd.logging import printable
@@ -26,6 +27,7 @@ def summarise(lesson: Lesson) -> Iterator[RenderableType]:
     driving = f"{model.hours:.1f} h" if model.hours >= 2 else duration(model.hours * 3600)
     yield f"Learned from {driving} of healthy driving. Sensors: {len(model.rules)}."
     yield from _left_out(lesson)
+    yield from guessed_roles([lesson.signals[name] for name in model.rules])
     if not model.learned:
         minutes = minutes_lacking(model.hours)
         yield (

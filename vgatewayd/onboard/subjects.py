@@ -5,8 +5,8 @@ from functools import cache
 from typing import NamedTuple
 
 from vgatewayd.protocols.j1939 import Address
+from vgatewayd.signals.dbc import built_in_messages
 from vgatewayd.signals.signal import Signal
-from vgatewayd.vehicle import built_in_messages
 
 PartOf = Callable[[str], str | None]
 

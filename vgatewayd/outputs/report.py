@@ -16,12 +16,8 @@ SUFFIXES = (".html", ".htm")
 
 is_report = has_mark(b"<title>vgatewayd</title>\n<style>")
 
-_WITHHELD: Payload = {
-    "name": "A private signal",
-    "reason": "It holds the VIN or the position, so this report leaves the details out.",
-    "suspects": [],
-    "evidence": {},
-}
+_NAMELESS = "A private signal"
+_WITHHELD = "This is about a signal that may hold the VIN or the position, so details are left out."
 
 
 class Report:
@@ -68,13 +64,25 @@ def drive_json(view: View) -> dict[str, Any]:
     drive: dict[str, Any] = view.as_json(private=False) | {"parking": None, "steering": None}
     drive["checked"] = {kind: len(names) for kind, names in view.overview.checked.items()}
     findings: list[Payload] = [
-        _shareable(view, found.worst)
-        | {"times": found.times, "latest": _shareable(view, found.latest)}
+        view.event(found.worst) | {"times": found.times, "latest": view.event(found.latest)}
         for found in view.overview.worst_first()
     ]
     plotted = {event["id"]: None for event in (*findings, *drive["events"]) if event["plotted"]}
-    return drive | {"findings": findings, "plots": {key: view.plot(key) for key in plotted}}
+    drive = _shareable(drive | {"findings": findings}, view.private_names)
+    return drive | {"plots": {key: view.plot(key) for key in plotted}}
 
 
-def _shareable(view: View, event: Payload) -> Payload:
-    return view.event(event | _WITHHELD if view.is_private(event["name"]) else event)
+def _shareable(value: Any, private: frozenset[str]) -> Any:
+    """Any JSON value without the private signals' names, and without what is said of them."""
+    if isinstance(value, str):
+        is_about_one = any(name in value for name in private)
+        return _NAMELESS if value in private else _WITHHELD if is_about_one else value
+    if isinstance(value, list | tuple):
+        return [_shareable(item, private) for item in value]
+    if not isinstance(value, dict):
+        return value
+    # A verdict's reason and evidence give the readings of its subject, or of its first suspect.
+    subjects = {value.get("name"), *(value.get("suspects") or ())[:1]}
+    if "reason" in value and private & subjects:
+        value = value | {"reason": _WITHHELD, "evidence": {}}
+    return {key: _shareable(item, private) for key, item in value.items() if key not in private}

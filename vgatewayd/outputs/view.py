@@ -52,6 +52,10 @@ class View:
         """Whether a model judges the parts, which only the first window tells."""
         return bool(self._history.parts) if self._history.count else None
 
+    @property
+    def private_names(self) -> frozenset[str]:
+        return frozenset(signal.name for signal in self._signals if signal.private)
+
     def is_private(self, name: str) -> bool:
         column = self._column(name)
         return column is not None and self._signals[column].private

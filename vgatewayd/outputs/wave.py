@@ -90,9 +90,13 @@ class WaveSender:
         for signal, mean in zip(self._signals, means, strict=False):
             verdict = self._verdicts.get(("sensor", signal.name), {})
             state = verdict.get("state", "unavailable")
-            if not signal.private and (verdict or signal.name in suspects):
+            is_suspected = signal.name in suspects
+            if signal.role.harmless and (verdict or is_suspected):
                 value = None if verdict and state == "unavailable" else mean
-                yield Item("sensor", signal.name, state, value, signal.name in suspects)
+                yield Item("sensor", signal.name, state, value, is_suspected)
+            elif not signal.private and (is_suspected or state in ("suspect", "faulty")):
+                # Anyone can hear a record, and an unknown signal might give the vehicle away.
+                yield Item("sensor", signal.name, state, None, is_suspected)
 
     def _make_record(self, time: float) -> None:
         config, framed = self._config, []

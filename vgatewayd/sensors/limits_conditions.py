@@ -1,67 +1,106 @@
-"""In which windows the engine runs and the vehicle moves, as far as the signals tell."""
+"""In which windows the engine runs and the vehicle moves, as far as the signals tell.
+
+Saying that the engine is stopped switches limits off, so only a known engine speed may say it.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from vgatewayd.frames import Array
 from vgatewayd.sensors.limits_table import ENGINE_SPEEDS, ROAD_SPEEDS, Parameter, When
-from vgatewayd.signals.roles import Quantity
+from vgatewayd.signals.roles import Origin, Quantity
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import FAULTY, Windows
 
-RUNNING_RPM = 400  # faster than any starter, slower than any idle
-MOVING_SPEED = 10  # km/h, or the signal's own unit where no standard gives it
+RUNNING_RPM = 400.0  # faster than any starter, slower than any idle
+MOVING_KMH = 10.0
 SETTLE_S = 15.0  # a cold engine may take this long to build oil pressure
 STALE_S = 10.0
 
 
 class _Gauge:
-    """Compares a speed with a threshold, by the best signal that has a value in each window."""
+    """Compares some speeds with a threshold, which is in their standard unit."""
 
-    def __init__(self, standard: tuple[Parameter, ...], quantity: Quantity, threshold: float):
-        self._standard, self._quantity, self._threshold = standard, quantity, threshold
-        self._sources: list[tuple[tuple[bool, int, str], int, float]] = []
+    def __init__(self, threshold: float) -> None:
+        self._threshold = threshold
+        self._sources: list[tuple[tuple[bool, int, int], int, float]] = []
 
-    def consider(self, column: int, signal: Signal) -> None:
-        parameter = next((p for p in self._standard if p.is_carried_by(signal)), None)
-        if parameter or (signal.quantity == self._quantity and signal.is_sensor):
-            threshold = parameter.in_unit_of(signal, self._threshold) if parameter else None
-            # A longer name qualifies the speed: a target, a limit, one wheel's.
-            rank = parameter is None, len(signal.name), signal.name
-            self._sources.append((rank, column, threshold or self._threshold))
-            self._sources.sort()
+    def add(self, column: int, signal: Signal) -> None:
+        # A polled reading is older than a broadcast one. The rest only makes the order fixed.
+        rank = signal.pid is not None, signal.frame_id, signal.start_bit
+        self._sources.append((rank, column, signal.role.unit.from_standard(self._threshold)))
+        self._sources.sort()
 
-    def read(self, windows: Windows) -> tuple[Array, Array]:
-        """Where it is known to be under the threshold, and where over it."""
+    def first(self, windows: Windows) -> tuple[Array, Array]:
+        """Where the first signal that has a value is under the threshold, and where over it."""
         under, over = np.zeros((2, len(windows.ends)), bool)
+        for is_under, is_over in self._compare(windows):
+            undecided = ~(under | over)
+            under, over = under | undecided & is_under, over | undecided & is_over
+            if (under | over).all():
+                break
+        return under, over
+
+    def any_over(self, windows: Windows) -> Array:
+        over = np.zeros(len(windows.ends), bool)
+        for _, is_over in self._compare(windows):
+            over |= is_over
+            if over.all():
+                break
+        return over
+
+    def _compare(self, windows: Windows) -> Iterator[tuple[Array, Array]]:
         for _, column, threshold in self._sources:
             if column < windows.cells.shape[1]:
                 cells = windows.cells[:, column]
-                undecided = ~(under | over) & (cells["state"] != FAULTY)
-                under |= undecided & (cells["last"] < threshold)
-                over |= undecided & (cells["last"] >= threshold) & (cells["age"] < STALE_S)
-                if (under | over).all():
-                    break
-        return under, over
+                values = np.where(cells["state"] == FAULTY, np.nan, cells["last"])
+                yield values < threshold, (values >= threshold) & (cells["age"] < STALE_S)
+
+
+class _Settling:
+    """Tells where SETTLE_S have passed since the last standstill."""
+
+    def __init__(self) -> None:
+        self._last = -np.inf
+
+    def advance(self, ends: Array, stands: Array) -> Array:
+        last = np.maximum.accumulate(np.where(stands, ends, self._last))
+        self._last = last[-1]
+        settled: Array = ends - last > SETTLE_S
+        return settled
 
 
 class Conditions:
     def __init__(self) -> None:
-        self._engine = _Gauge(ENGINE_SPEEDS, Quantity.ENGINE_SPEED, RUNNING_RPM)
-        self._road = _Gauge(ROAD_SPEEDS, Quantity.ROAD_SPEED, MOVING_SPEED)
-        self._last_stopped = -np.inf
+        self._engine, self._shafts = _Gauge(RUNNING_RPM), _Gauge(RUNNING_RPM)
+        self._vehicle, self._wheels = _Gauge(MOVING_KMH), _Gauge(MOVING_KMH)
+        self._engine_settling, self._shafts_settling = _Settling(), _Settling()
 
     def consider(self, column: int, signal: Signal) -> None:
-        self._engine.consider(column, signal)
-        self._road.consider(column, signal)
+        quantity = signal.role.known.measures if signal.is_sensor else Quantity.OTHER
+        if quantity is Quantity.ENGINE_SPEED or _carries(signal, ENGINE_SPEEDS):
+            self._engine.add(column, signal)
+        elif _carries(signal, ROAD_SPEEDS):
+            self._vehicle.add(column, signal)
+        elif quantity is Quantity.ROTATION and signal.role.origin is not Origin.COMMANDED:
+            self._shafts.add(column, signal)
+        elif quantity is Quantity.ROAD_SPEED and signal.role.origin is not Origin.COMMANDED:
+            self._wheels.add(column, signal)
 
     def advance(self, windows: Windows) -> dict[When, Array]:
-        stopped, turning = self._engine.read(windows)
-        last_stopped = np.maximum.accumulate(np.where(stopped, windows.ends, self._last_stopped))
-        self._last_stopped = last_stopped[-1]
-        settled = windows.ends - last_stopped > SETTLE_S
+        """Where the engine's or the vehicle's own speed is not known, any other one stands in."""
+        stopped, turning = self._engine.first(windows)
+        settled = self._engine_settling.advance(windows.ends, stopped)
+        spinning = self._shafts_settling.advance(windows.ends, ~self._shafts.any_over(windows))
+        standing, moving = self._vehicle.first(windows)
         return {
             When.ALWAYS: np.ones_like(settled),
             When.UNLESS_STOPPED: settled,
-            When.RUNNING: settled & turning,
-            When.MOVING: self._road.read(windows)[1],
+            When.RUNNING: settled & (turning | spinning),
+            When.MOVING: moving | ~standing & self._wheels.any_over(windows),
         }
+
+
+def _carries(signal: Signal, parameters: tuple[Parameter, ...]) -> bool:
+    return any(parameter.is_carried_by(signal) for parameter in parameters)

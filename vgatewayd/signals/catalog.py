@@ -4,12 +4,13 @@ A message gets its columns when it is first heard or asked for. So a large DBC c
 vehicle sends, and a new J1939 source needs no notice.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from cantools.database import Signal as Spec
 
-from vgatewayd.config.signal import SignalNote
+from vgatewayd.config.signal import SignalNote, StatedRole
 from vgatewayd.frames import MAX_DATA, Array
 from vgatewayd.signals.bits import bytes_needed
 from vgatewayd.signals.directory import Directory, Entry, group_key, source_key
@@ -32,7 +33,6 @@ from vgatewayd.signals.tables import (
 )
 
 MAX_FURTHER_SOURCES = 256  # J1939 messages from addresses that no DBC gives
-PRIVATE_GROUPS = {65260, 65267}  # J1939's vehicle identification and position
 OBD_PID_BYTE = 2
 
 Span = tuple[int, int, int]
@@ -45,6 +45,7 @@ class Catalog:
         self.signals: list[Signal] = []
         self.lookup = np.array([(key, NOT_BUILT) for key in sorted(directory.entries)], LOOKUP)
         self.layouts, self.rows, self.spans = (np.zeros(0, dtype) for dtype in (LAYOUT, ROW, SPAN))
+        self._stated: Mapping[str, StatedRole] = {}
         self._columns: dict[str, int] = {}
         self._layout_of: dict[str, int] = {}
         self._further_sources = 0
@@ -60,6 +61,15 @@ class Catalog:
             return self.column(name) >= 0
         except KeyError:
             return False
+
+    def state_roles(self, roles: Mapping[str, StatedRole]) -> None:
+        """Take the roles of a parts file or a model. The config's own notes overrule them."""
+        self._stated = roles
+        for name in roles.keys() & self._columns.keys():
+            message, _, signal = name.rpartition(".")
+            entry = self.directory.named(message)
+            spec = entry.message.get_signal_by_name(signal)
+            self.signals[self._columns[name]] = self._describe(entry, spec)
 
     def build(self, key: int, can_id: int) -> None:
         """Make the tables for a frame whose key in `lookup` is NOT_BUILT."""
@@ -118,20 +128,27 @@ class Catalog:
         rails = [raw * spec.scale + spec.offset for raw in _raw_range(spec)]
         pid = _pid(entry, spec)
         is_framing = entry.is_obd and _bytes_needed(spec) <= OBD_PID_BYTE + 1
+        statements = [each for each in (self._stated.get(name), self.notes.get(name)) if each]
+        role = role_of(entry.message, spec, pid, entry.pgn, statements)
+        if not role.part:
+            # An OBD-II answer holds readings of every part, so its name would group nothing.
+            part = "other" if entry.is_obd else entry.name
+            role = replace(role, part=part, guessed=role.guessed | {"part"})
+        units = [spec.unit, *(statement.unit for statement in statements)]
         sender = next(iter(entry.message.senders), "")
         return Signal(
             name=name,
             bus=entry.bus,
             message=entry.name,
             node=sender if entry.address is None else f"{entry.address:02X}",
-            unit=spec.unit or "",
-            role=role_of(entry.message.name, spec, note.private or entry.pgn in PRIVATE_GROUPS),
+            unit=next(filter(None, reversed(units)), role.unit.symbol),
+            role=role,
             scale=spec.scale,
             offset=spec.offset,
             lowest=min(rails),
             highest=max(rails),
             start_bit=spec.start,
-            is_sensor=names.is_sensor(spec) and not is_framing and not note.counter,
+            is_sensor=names.is_sensor(spec, role.measures) and not is_framing and not note.counter,
             frame_id=entry.frame_id,
             pid=pid,
             pgn=entry.pgn,
@@ -147,7 +164,7 @@ class Catalog:
             else []
         )
         marks = [(_bits(spec, raw), _bits(spec, raw), NOT_AVAILABLE) for raw in raws]
-        if entry.pgn is not None and not names.is_bookkeeping(spec):
+        if entry.pgn is not None and not names.is_bookkeeping(spec, signal.quantity):
             marks += _j1939_marks(spec)
         if signal.is_sensor:
             named = names.named_statuses(spec).items()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from vgatewayd.signals.roles import Origin, Quantity, Role
+from vgatewayd.signals.roles import Quantity, Role
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,7 @@ class Signal:
 
     @property
     def quantity(self) -> Quantity:
-        """What it measures. A commanded value may do what a measured one cannot, so it is OTHER."""
-        return Quantity.OTHER if self.role.origin is Origin.COMMANDED else self.role.quantity
+        return self.role.measures
 
     @property
     def private(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from vgatewayd.frames import Frames, frame, join, payload
 from vgatewayd.protocols import obd
-from vgatewayd.vehicle import built_in_messages
+from vgatewayd.signals.dbc import built_in_messages
 
 ANSWER_IDS = (0x7E8, 0x18DAF110)
 NOT_SUPPORTED = 0x11

@@ -50,5 +50,6 @@ def command(
     print_results(summarise(lesson))
     typer.echo(f"Wrote {out}.")
     if not parts and lesson.model.parts:
-        written = write_parts(lesson.model.parts, out.with_name(f"{out.name}.parts.toml"))
-        typer.echo(f"To change the grouping into parts, edit {written} and pass it as --parts.")
+        sensors = [lesson.signals[name] for name in lesson.model.rules]
+        written = write_parts(lesson.model.parts, out.with_name(f"{out.name}.parts.toml"), sensors)
+        typer.echo(f"To change the parts or state roles, edit {written} and pass it as --parts.")

@@ -4,11 +4,13 @@ import codecs
 import logging
 import re
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import structlog
 from cantools.database.can import Database, Message
 
+from vgatewayd import DATA
 from vgatewayd.errors import InputError
 from vgatewayd.signals.dbc.layout import tidy
 from vgatewayd.signals.dbc.mending import mend
@@ -43,6 +45,11 @@ def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
 
 codecs.register_error("as_cp1252", _as_cp1252)
 logging.getLogger("cantools").setLevel(logging.ERROR)  # The summary covers what it warns of.
+
+
+@cache
+def built_in_messages(name: str) -> list[Message]:
+    return load_messages(DATA / "dbc" / f"{name}.dbc")
 
 
 def load_messages(path: Path) -> list[Message]:

@@ -1,13 +1,52 @@
-"""What a DBC's units, names and value tables say about a signal."""
+"""What the words in a DBC's names and value tables suggest. All of it is a guess."""
 
 import re
 from functools import cache
+from typing import Any
 
 from cantools.database import Signal as Spec
 
-from vgatewayd.signals.roles.units import Quantity, plain_unit, unit_of
+from vgatewayd.signals.roles.role import Origin
+from vgatewayd.signals.roles.units import Quantity
 from vgatewayd.signals.tables import NAMED_FAULT, NOT_AVAILABLE
 
+# The first part with a matching word takes the signal, so the words that say least come last.
+# A word matches by its beginning.
+_PART_WORDS = (
+    ("ambient", r"ambient|amb\b|outside|baro|altitude"),
+    ("tyres", r"tyre|tire|tpms"),
+    ("lights", r"headl|(brake|tail|fog) (light|lamp)"),
+    ("brakes", r"brake|brk"),
+    ("traction_battery", r"(hv|hybrid|traction) bat|bms\b|cell\b|pack\b"),
+    ("intake", r"(charge|chrg) air|intercool"),
+    ("cooling", r"coolant|clnt|radiator|thermostat"),
+    ("transmission", r"trans\b|transm|trn|gear|clutch|atf\b|driveline"),
+    ("lubrication", r"oil"),
+    ("steering", r"steer|ste\b|eps\b"),
+    ("lights", r"light|lamp"),
+    ("pedal", r"pedal|pdl|aped|accelerator"),
+    ("exhaust", r"exhaust|cataly|egr\b|dpf\b|nox\b|lambda|oxy|aftertreat"),
+    ("fuel", r"fuel|inject"),
+    ("intake", r"intake|manifold|air flow|maf\b|map\b|throttle|boost|turbo|supercharg"),
+    ("motor", r"inverter|stator"),
+    ("battery", r"batt|alternator|charg|soc\b"),
+    ("engine", r"eng\b|engine|rpm|motor|crank|timing"),
+    ("wheels", r"wheel|whl|veh\w* speed|veh v\b"),
+    ("chassis", r"yaw|accel|pitch|roll|suspension"),
+    ("climate", r"cabin|hvac|climate"),
+    ("restraints", r"airbag|seat ?belt"),
+    ("body", r"door|window|wiper"),
+    ("battery", r"volt"),
+    ("brakes", r"abs\b"),
+)
+_PARTS = [(part, re.compile(rf"\b(?:{starts})")) for part, starts in _PART_WORDS]
+_PLACES = {
+    "front": {"front", "fl", "fr", "lf", "rf"},
+    "rear": {"rear", "rl", "rr", "lr"},
+    "left": {"left", "fl", "rl", "lf", "lr"},
+    "right": {"right", "fr", "rr", "rf"},
+}
+_ENGINE = re.compile(r"\b(eng|engine|rpm|(motor)?drehzahl)\b")
 _NOT_MEASURED = re.compile(
     r"\b(counter|cnt|cntr|ctr|alive|rolling|seq|sequence|checksum|chksum|chks|chk|csum|cs|crc|bz"
     r"|reserved|unused|padding|mux|dtc|id|mask|bits|flags?|vin)\b"
@@ -16,11 +55,6 @@ _WANTED = re.compile(
     r"\b(set|setpoint|target|trgt|request(ed)?|req|rq|cmd|command(ed)?|demand|desired|des|dsply"
     r"|limit|lim|max|maximum|mx|min|minimum|mn|threshold|soll|relative|rel)\b"
 )
-_PRIVATE = re.compile(
-    r"\bvin\b|vehicle id(entification)?\b|\blatt?itude\b|\blongitude\b"
-    r"|\b(gps|gnss|nav|pos|position)\b.*\b(lat|lon|long|lng)\b|\b(gps|gnss) (pos|position)\b"
-)
-_COORDINATE = re.compile(r"\b(lat|lon|long|lng)\b")
 _NO_READING = re.compile(
     r"\b(invalid|sna|init|initial(i[sz]ation|i[sz]ing)?|unknown|unavailable|undefined|n a)\b"
     r"|\bnot (available|avail|valid|supported)\b|\bno (data|signal|value)\b|\bnicht verfuegbar\b"
@@ -35,20 +69,18 @@ def words(name: str) -> str:
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name)).lower()
 
 
-def is_commanded(spec: Spec) -> bool:
-    return bool(_WANTED.search(words(spec.name)))
-
-
-def quantity_of(spec: Spec, message_name: str = "") -> Quantity:
-    """A value that is asked for, or a limit, may do what a measured one cannot: it is OTHER."""
-    name = words(spec.name)
-    if is_commanded(spec):
-        return Quantity.OTHER
-    quantity = unit_of(spec.unit or "").quantity
-    shaft = words(message_name) if name in ("speed", "spd") else name
-    if quantity is Quantity.ROTATION and re.search(r"\b(eng|engine|rpm|drehzahl)\b", shaft):
-        return Quantity.ENGINE_SPEED
-    return quantity
+def guesses(message_name: str, signal_name: str, quantity: Quantity) -> dict[str, Any]:
+    """The fields of a role that the names suggest, given the quantity that the unit tells."""
+    name, message = words(signal_name), words(message_name)
+    parts = (part for text in (name, message) for part, starts in _PARTS if starts.search(text))
+    places = (place for place, signs in _PLACES.items() if signs & set(name.split()))
+    found = {"part": next(parts, ""), "position": " ".join(places)}
+    shaft = message if name in ("speed", "spd") else name
+    if quantity is Quantity.ROTATION and _ENGINE.search(shaft):
+        found["quantity"] = Quantity.ENGINE_SPEED
+    if _WANTED.search(name):
+        found["origin"] = Origin.COMMANDED
+    return {field: value for field, value in found.items() if value}
 
 
 def named_statuses(spec: Spec) -> dict[int, int]:
@@ -59,25 +91,14 @@ def named_statuses(spec: Spec) -> dict[int, int]:
     return faults | gaps
 
 
-def is_bookkeeping(spec: Spec) -> bool:
+def is_bookkeeping(spec: Spec, quantity: Quantity) -> bool:
     """Whether it is a counter, a checksum, a multiplexer or the like."""
-    has_unit = quantity_of(spec) is not Quantity.OTHER
-    return spec.is_multiplexer or (not has_unit and bool(_NOT_MEASURED.search(words(spec.name))))
+    is_named_so = quantity is Quantity.OTHER and bool(_NOT_MEASURED.search(words(spec.name)))
+    return spec.is_multiplexer or is_named_so
 
 
-def is_sensor(spec: Spec) -> bool:
-    if spec.length < _FEWEST_SENSOR_BITS or is_bookkeeping(spec):
+def is_sensor(spec: Spec, quantity: Quantity) -> bool:
+    if spec.length < _FEWEST_SENSOR_BITS or is_bookkeeping(spec, quantity):
         return False
     states = len(spec.choices or {}) - len(named_statuses(spec))
-    return states < (2 if quantity_of(spec) is Quantity.OTHER else 2**spec.length // 4)
-
-
-def is_private(message_name: str, spec: Spec) -> bool:
-    """Whether its name or unit suggests the VIN or the position."""
-    name, unit = words(spec.name), plain_unit(spec.unit or "")
-    is_angle = unit in {"", "°"} or unit.startswith("deg")
-    return bool(
-        _PRIVATE.search(f"{words(message_name)} {name}")
-        or re.fullmatch(r"(°|deg(rees?)?)(n|e|north|east|lat|lon)", unit)
-        or (is_angle and spec.length >= 20 and _COORDINATE.search(name))
-    )
+    return states < (2 if quantity is Quantity.OTHER else 2**spec.length // 4)

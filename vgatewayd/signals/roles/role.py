@@ -21,8 +21,14 @@ class Role:
     position: str = ""  # such as "front left"
     redundancy_group: str = ""  # shared by signals that measure the very same thing
     private: bool = False  # holds the VIN or the position, or may
+    harmless: bool = False  # is known to tell nothing of who drives, or where
     origin: Origin = Origin.MEASURED
-    guessed: frozenset[str] = frozenset()  # the fields that only a name suggests
+    guessed: frozenset[str] = frozenset()  # the fields that no file or standard states
+
+    @property
+    def measures(self) -> Quantity:
+        """A commanded value may do what a measured one cannot, so it is OTHER."""
+        return Quantity.OTHER if self.origin is Origin.COMMANDED else self.quantity
 
     @cached_property
     def known(self) -> "Role":

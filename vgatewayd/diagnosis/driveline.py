@@ -1,0 +1,26 @@
+"""Tells a slipping clutch or converter from a wrong reading of the engine's speed."""
+
+from vgatewayd.diagnosis.view import View
+from vgatewayd.signals.roles import Quantity
+
+_MOST_MEAN_SLIP = 1.5  # the ratio of the two sides' mean speeds; a higher one is a gear's
+
+
+def outrun_shaft(view: View, i: int) -> int | None:
+    """An engine that is faster than the shaft it drives is sound: the coupling slips."""
+    if view.gap(i) <= 0:
+        return None
+    shafts = [j for j in view.kin(i) if view.judged[j] and _may_drive(view, i, j)]
+    return next((j for j in shafts if view.gap(j) < view.gap(i) / 2), None)
+
+
+def _may_drive(view: View, i: int, j: int) -> bool:
+    """Where no role says which is the engine, it is the one that is on average a little faster."""
+    driving, driven = view.signals[i].role.known, view.signals[j].role.known
+    if driven.measures is not Quantity.ROTATION:
+        return False
+    if driving.measures is not Quantity.ROTATION:
+        return driving.measures is Quantity.ENGINE_SPEED
+    mean = view.learned.profile.mean
+    slower = driven.unit.to_standard(float(mean[j]))
+    return slower < driving.unit.to_standard(float(mean[i])) < _MOST_MEAN_SLIP * slower
