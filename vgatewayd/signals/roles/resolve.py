@@ -65,7 +65,7 @@ def role_of(
     quantity = Quantity(known.get("quantity", unit.quantity))
     if "private" not in known and privacy.may_be_private(message, spec, quantity, spelling):
         guesses["private"] = True
-    fields = {"quantity": quantity} | guesses | known
+    fields: Fields = {"quantity": quantity} | guesses | known
     is_harmless = "private" in known or privacy.is_harmless(quantity, spelling)
     fields |= {
         "quantity": Quantity(fields["quantity"]),
@@ -80,8 +80,8 @@ def _attributes(message: Message, spec: Spec) -> Fields:
     fields: Fields = {}
     given = spec.dbc.attributes if spec.dbc else {}
     for name in _ATTRIBUTES.keys() & given.keys():
-        value, choices = given[name].value, given[name].definition.choices
-        text = choices[value] if choices and value in range(len(choices)) else str(value)
+        choices = {str(i): choice for i, choice in enumerate(given[name].definition.choices or ())}
+        text = choices.get(value := str(given[name].value), value)
         try:
             statement = StatedRole.model_validate({_ATTRIBUTES[name]: text or None})
             fields |= statement.model_dump(exclude_none=True)
