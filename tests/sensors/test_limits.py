@@ -20,8 +20,8 @@ def judge(*spells, tables="", dbc=(), faults=()):
     for batches in (1, 7):
         config, catalog = make_catalog(tables, dbc)
         limits = Limits(config.limit, catalog, lambda _: None)
-        limits.restore(faults)
         ends, cells = windows_of(spells, catalog)
+        limits.restore(faults)
         verdicts = []
         for rows in np.array_split(np.arange(len(ends)), batches):
             verdicts += limits.test(batch_of(Windows(ends[rows], cells[rows])))
@@ -137,8 +137,20 @@ def test_danger(values, expected):
         ({RPM: 900, VOLTS: 9}, {RPM: 0, VOLTS: 12.4}),
         ({SPEED: 60, AIR: 300}, {SPEED: 0, AIR: 800}),
         ({SPEED: 60, AIR: 300}, {AIR: 0}),
+        ({TRUCK_RPM: 700, OIL: 40}, {TRUCK_RPM: 2100, OIL: 112}),
+        ({TRUCK_RPM: 700, OIL: 40}, {OIL: 72}),
     ],
-    ids=["off", "cooled down", "broken", "shorted", "at rest", "parked", "no air at all"],
+    ids=[
+        "off",
+        "cooled down",
+        "broken",
+        "shorted",
+        "at rest",
+        "parked",
+        "no air at all",
+        "revved",
+        "cold",
+    ],
 )
 def test_only_a_test_that_could_fail_heals(fault, later):
     assert [state for _, _, state in judge((20, fault), (90, later))] == ["danger"]
@@ -156,6 +168,13 @@ def test_a_restored_danger_heals_under_its_own_name_even_if_the_limit_has_moved(
     limits.restore([fault])
     (passed,) = limits.test(batch_of(Windows(*windows_of([(20, {COOLANT: 90})], catalog))))
     assert (passed.time, passed.name, passed.test, passed.state) == (10, "old", fault.test, "safe")
+
+
+@pytest.mark.parametrize(("rpm", "oil", "healed_s"), [(1800, 400, 10), (700, 72, 310)])
+def test_a_mended_oil_pump_heals(rpm, oil, healed_s):
+    faults = raised((20, {TRUCK_RPM: 700, OIL: 40}))
+    mended = judge((400, {TRUCK_RPM: rpm, OIL: oil}), faults=faults)
+    assert mended == [(healed_s, "lubrication", "safe")]
 
 
 def test_each_signal_of_a_part_is_a_test_of_its_own():

@@ -12,6 +12,7 @@ import numpy as np
 
 from vgatewayd.diagnosis import symptoms as symptom
 from vgatewayd.diagnosis.driveline import outrun_shaft
+from vgatewayd.diagnosis.memory import MOMENT
 from vgatewayd.diagnosis.view import View
 from vgatewayd.diagnosis.virtual import BY_OUTSIDERS, BY_PARTNERS
 from vgatewayd.signals.roles import Quantity
@@ -54,7 +55,23 @@ def _shows(view: View, i: int) -> bool:
     """Whether a mechanic would see anything: a wrong reading, or a right one that misbehaves."""
     manner = manner_of(view, i)
     has_stuck = manner is Manner.FROZEN and not _is_at_rest(view, i)
-    return has_stuck or manner is Manner.ERRATIC or not view.is_as_expected(i)
+    predictor = usable_predictor(view, i)
+    is_off = predictor is not None and not view.is_as_expected(i, predictor)
+    if predictor == BY_OUTSIDERS:  # The score came from the other one, and so vouches for nothing.
+        is_off &= bool(abs(view.symptoms[i, symptom.OUTSIDE_30]) > 1)
+    return has_stuck or manner is Manner.ERRATIC or is_off
+
+
+def usable_predictor(view: View, i: int) -> int | None:
+    """A prediction that rests mostly on stand-ins for missing or faulty inputs tests nothing."""
+    sensors, count = view.learned.sensors, len(view.signals)
+    is_absent = view.track.masked | np.isinf(view.track.memory[count:, MOMENT])
+    for kind in BY_PARTNERS, BY_OUTSIDERS:
+        inputs = sensors.partners[i, kind]
+        reliance = sensors.reliance[i, kind, : len(inputs)] * (inputs >= 0)
+        if reliance[is_absent[inputs]].sum() <= reliance.sum() / 2:
+            return kind
+    return None
 
 
 def manner_of(view: View, i: int) -> Manner:

@@ -118,11 +118,11 @@ class Cases:
         return False
 
     def _open(self, view: View, i: int) -> None:
-        manner = blame.manner_of(view, i)
-        part, retest = blame.source(view, [i]), _retest(view, i, manner, BY_PARTNERS)
+        manner, predictor = blame.manner_of(view, i), blame.usable_predictor(view, i) or BY_PARTNERS
+        part, retest = blame.source(view, [i]), _retest(view, i, manner, predictor)
         case = Case(view.signals[i].name, [], part, view.time, retest, float(self._calm_at[i]))
         note = notes.undecided_note(self._part_names[case.part])
-        case.reason = f"{notes.finding(view, i, manner)} {note}"
+        case.reason = f"{notes.finding(view, i, manner, predictor)} {note}"
         self.open.append(case)
         self._add(view, case, [i])
         if others := self._company(view, i):
@@ -174,10 +174,12 @@ class Cases:
     def _blame_sensor(self, view: View, case: Case, manner: Manner, witnesses: list[int]) -> None:
         case.is_proven |= not witnesses
         if case.cause is not Cause.SENSOR:
-            finding = notes.finding(view, case.signals[0], manner)
+            i = case.signals[0]
+            predictor = blame.usable_predictor(view, i) or BY_PARTNERS
+            finding = notes.finding(view, i, manner, predictor)
             case.reason = f"{finding} {notes.sensor_note(view, manner, witnesses)}"
             case.cause = Cause.SENSOR
-            case.retest = _retest(view, case.signals[0], manner, BY_PARTNERS)
+            case.retest = _retest(view, i, manner, predictor)
 
     def _blame_part(self, view: View, case: Case, others: list[int]) -> None:
         group = dict.fromkeys([*case.signals, *others])

@@ -63,8 +63,8 @@ class View:
         low, high = np.clip(band, signal.lowest, signal.highest).tolist()
         return low, high
 
-    def is_as_expected(self, i: int) -> bool:
-        low, high = self.expected(i)
+    def is_as_expected(self, i: int, opinion: int = BY_PARTNERS) -> bool:
+        low, high = self.expected(i, opinion)
         step = float(self.learned.profile.quantum[i] * self.learned.profile.spread[i])
         return low - step / 2 <= self.value(i) <= high + step / 2
 

@@ -7,6 +7,7 @@ applies. So a stopped engine, a stale value or a broken sensor neither confirms 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import nan
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from vgatewayd.config.limit import Limit
 from vgatewayd.diagnosis.monitor import Batch, PartOf
 from vgatewayd.frames import Array
 from vgatewayd.sensors.limits_conditions import Conditions
+from vgatewayd.sensors.limits_pump import Pump
 from vgatewayd.sensors.limits_table import LIMITS, Band, When, above, below
 from vgatewayd.signals.catalog import Catalog
+from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal
 from vgatewayd.vehicle import require_signal
 from vgatewayd.verdicts import Verdict
@@ -38,6 +41,7 @@ class _LimitTest:
     in_danger: bool = False
     turning_since: float | None = None  # when the samples began to contradict `in_danger`
     sampled: float = 0.0
+    failed_rpm: float = nan
 
     @property
     def is_upper(self) -> bool:
@@ -47,13 +51,15 @@ class _LimitTest:
     def safe_range(self) -> list[float | None]:
         return [None, self.band.limit] if self.is_upper else [self.band.limit, None]
 
-    def changes(self, ends: Array, cells: Array, applies: Array) -> Iterator[tuple[float, ...]]:
+    def changes(
+        self, ends: Array, cells: Array, applies: Array, pump: Pump
+    ) -> Iterator[tuple[float, ...]]:
         """The time, onset and value of each change of `in_danger`."""
         values, band = cells["last"], self.band
         fails = applies & (band.low < values) & (values < band.high)
         if not (self.in_danger or self.turning_since is not None or fails.any()):
             return
-        passes = applies & (values <= band.limit if self.is_upper else values >= band.limit)
+        passes = applies & self._is_safe(values, pump)
         for index in np.flatnonzero(cells["count"] > 0):
             time = float(ends[index])
             is_turning = (passes if self.in_danger else fails)[index]
@@ -65,13 +71,22 @@ class _LimitTest:
             onset = self.turning_since = time if self.turning_since is None else self.turning_since
             if time - onset >= (HEAL_S if self.in_danger else band.hold_s):
                 self.in_danger, self.turning_since = not self.in_danger, None
+                if self.in_danger:
+                    self.failed_rpm = float(pump.rpm[index])
+                    passes = applies & self._is_safe(values, pump)
                 yield time, onset, float(values[index])
+
+    def _is_safe(self, values: Array, pump: Pump) -> Array:
+        if self.is_upper:
+            return values <= self.band.limit
+        is_pumped = self.signal.quantity is Quantity.PRESSURE and self.band.when is not When.ALWAYS
+        return (pump.referred(values, self.failed_rpm) if is_pumped else values) >= self.band.limit
 
 
 class Limits:
     def __init__(self, limits: Sequence[Limit], catalog: Catalog, part_of: PartOf) -> None:
         self._catalog, self._part_of = catalog, part_of
-        self._conditions = Conditions()
+        self._conditions, self._pump = Conditions(), Pump()
         self._tests: list[_LimitTest] = []
         self._columns_seen = 0
         for limit in limits:
@@ -86,6 +101,7 @@ class Limits:
                 saved = sum(filter(None, fault.evidence.get("expected", ())))
                 test = min(tests, key=lambda test: abs(test.band.limit - saved))
                 test.in_danger, test.part, test.name = True, fault.name, fault.test
+                test.failed_rpm = fault.evidence.get("engine_speed") or nan
 
     def test(self, batch: Batch) -> list[Verdict]:
         self._add_built_in()
@@ -93,12 +109,13 @@ class Limits:
         if not len(windows.ends):
             return []
         conditions = self._conditions.advance(windows)
+        self._pump.advance(windows)
         results = [
             self._result(test, *change)
             for test in self._tests
             if test.column < windows.cells.shape[1]
             for change in test.changes(
-                windows.ends, windows.cells[:, test.column], conditions[test.band.when]
+                windows.ends, windows.cells[:, test.column], conditions[test.band.when], self._pump
             )
         ]
         return sorted(results, key=lambda result: result.time)
@@ -121,6 +138,7 @@ class Limits:
             "value": value,
             "unit": signal.unit,
             "expected": test.safe_range,
+            "engine_speed": None if np.isnan(test.failed_rpm) else test.failed_rpm,
         }
         reason = f"{signal.name} is {reading}, {side} its safety limit of {limit}."
         return replace(failed, reason=reason, suspects=(signal.name,), evidence=evidence)
@@ -140,6 +158,7 @@ class Limits:
         for column in range(self._columns_seen, len(signals)):
             signal = signals[column]
             self._conditions.consider(column, signal)
+            self._pump.consider(column, signal)
             for parameter, (part, bands) in LIMITS.items():
                 if column not in self._configured and parameter.is_carried_by(signal):
                     for band in bands:

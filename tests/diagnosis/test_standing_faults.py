@@ -1,0 +1,69 @@
+"""A fault stands from drive to drive, until its test has run again and passed."""
+
+import pytest
+
+from tests.support.days import CASES, Days, changes, demo_model
+from tests.support.traffic import events, last
+from vgatewayd import DATA
+from vgatewayd.config.root import load_config
+from vgatewayd.drives import log_config
+from vgatewayd.simulation.faults import Damage, DeadNode, Failure, PartFault, SensorFault
+
+COOLANT = "EngineHeat.CoolantTemp"
+
+
+@pytest.fixture
+def car(tmp_path):
+    return Days(tmp_path, model=demo_model())
+
+
+def test_lost_oil_pressure_stands_while_the_engine_is_not_run_again(tmp_path):
+    truck = Days(tmp_path, log_config([], None))
+    assert changes(truck.play_log(CASES / "oil-lost.log")) == [("lubrication", "danger")]
+    for _ in range(2):
+        next_day = truck.play_log(CASES / "oil-lost-next-day.log")
+        assert (changes(next_day), last(next_day, "vehicle")["state"]) == ([], "danger")
+    truck.reset()
+    assert last(truck.play_log(CASES / "oil-lost-next-day.log"), "vehicle")["state"] == "unknown"
+    assert changes(truck.play_log(CASES / "oil-lost.log")) == [("lubrication", "danger")]
+
+
+def test_oil_pressure_that_stays_lost_keeps_the_vehicle_in_danger(tmp_path):
+    car = Days(tmp_path, load_config(DATA / "config/demo.toml"), demo_model())
+    first = car.drive(0, 600, PartFault(60, Damage.OIL_PRESSURE), lead_in_s=600)
+    assert [event["state"] for event in events(first, "vehicle")] == ["drivable", "danger"]
+    second = car.drive(1, 300, PartFault(-100, Damage.OIL_PRESSURE))
+    assert (changes(second), last(second, "vehicle")["state"]) == ([], "danger")
+    assert last(car.drive(2, 300), "vehicle")["state"] == "good"
+
+
+@pytest.mark.parametrize("failure", [Failure.OFFSET, Failure.STUCK, Failure.NOISE])
+def test_one_lasting_sensor_fault_is_one_finding_and_blames_no_part_later(car, failure):
+    signal = COOLANT if failure is Failure.OFFSET else "EngineAir.AirFlow"
+    first = changes(car.drive(0, 600, SensorFault(60, signal, failure, -1), lead_in_s=600))
+    assert (first.count((signal, "faulty")), car.standing()) == (1, {(signal, "faulty")})
+    assert changes(car.drive(1, 600, SensorFault(0, signal, failure, -1))) == []
+    assert (changes(car.drive(2, 400)), car.standing()) == ([(signal, "ok")], set())
+
+
+def test_the_models_fault_stands_once_the_model_is_gone(car):
+    car.drive(0, 120, PartFault(30, Damage.ALTERNATOR), lead_in_s=600)
+    standing, car.model = car.standing(), None
+    assert (changes(car.drive(1, 200)), car.standing()) == ([], standing)
+    assert standing
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_dead_ecu_brings_no_blame_on_the_signals_that_are_predicted_from_it(car, seed):
+    messages = car.drive(seed, 400, DeadNode(60, "BrakeEcu"), lead_in_s=600)
+    blamed = [event for event in events(messages) if event["state"] in ("faulty", "check")]
+    assert {event["evidence"]["source"] for event in blamed} == {"BrakeEcu"}
+
+
+def test_a_second_fault_is_still_found_beside_a_dead_ecu(car):
+    offset = SensorFault(200, "Transmission.OutputSpeed", Failure.OFFSET)
+    messages = car.drive(0, 300, DeadNode(60, "BrakeEcu"), offset, lead_in_s=600)
+    found = [
+        e for e in events(messages) if e["suspects"] == [offset.signal] and e["kind"] != "vehicle"
+    ]
+    assert found[0]["time"] % 86_400 > offset.onset_s

@@ -1,0 +1,72 @@
+"""Successive drives of one vehicle, with a restart and a real state folder between them."""
+
+import uuid
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+from tests.support.traffic import events, hear
+from vgatewayd import DATA
+from vgatewayd.diagnosis.model import load_model
+from vgatewayd.drives import log_config, read_frames
+from vgatewayd.frames import join
+from vgatewayd.outputs.spool import Spool
+from vgatewayd.outputs.spool_faults import request_reset
+from vgatewayd.pipeline import Counts, Pipeline
+from vgatewayd.simulation.drive import DBC, simulate_drive
+from vgatewayd.vehicle import load_vehicle
+
+CASES = Path(__file__).parents[1] / "cases"
+ALARMS = {"faulty", "check", "danger", "active"}
+
+
+@cache
+def demo_model():
+    return load_model(DATA / "demo.model")
+
+
+class Days:
+    def __init__(self, folder, config=None, model=None):
+        self.folder, self.model, self.day = folder, model, 0
+        self.vehicle = load_vehicle(config or log_config([DBC], None))
+
+    def play(self, frames):
+        """All that is published in one run of the daemon."""
+        pipeline = Pipeline(self.vehicle, self.model, Counts(), uuid.uuid4())
+        with Spool(self.folder, "van", Counter()) as spool:
+            return hear(pipeline, frames, range(10_000, len(frames), 10_000), _Folder(spool))
+
+    def play_log(self, log):
+        return self.play(join(list(read_frames(log, self.vehicle.config, Counter()))))
+
+    def drive(self, seed, duration_s, *faults, lead_in_s=0):
+        self.day += 1
+        frames = join(list(simulate_drive(seed, duration_s, faults, lead_in_s=lead_in_s).batches()))
+        frames["time"] += self.day * 86_400
+        return self.play(frames)
+
+    def reset(self):
+        request_reset(self.folder, "van", [])
+
+    def standing(self):
+        with Spool(self.folder, "van", Counter()) as spool:
+            return {(fault["name"], fault["state"]) for fault in spool.standing_faults()}
+
+
+class _Folder:
+    def __init__(self, spool):
+        self.faults, self.remembered = dict(enumerate(spool.standing_faults())), spool.remembered()
+        self._spool = spool
+
+    def take(self, step):
+        self._spool.take(step)
+        return step.messages
+
+
+def changes(messages):
+    """The events of sensors, parts and codes that begin, change or end a fault."""
+    return [
+        (event["name"], event["state"])
+        for event in events(messages)
+        if event["kind"] != "vehicle" and ALARMS & {event["state"], event["previous"]}
+    ]
