@@ -52,7 +52,7 @@ def read_drive(log: Path, config: Config, drops: Counter[str]) -> Iterator[tuple
     """Frames in time order, each batch with what must be added to its times to give the log's."""
     written = reached = -math.inf
     offset = 0.0
-    for frames in read_frames(log, config, drops):
+    for frames in read_log(log, _bus_finder(log, config), drops, needs_times=True):
         steps = np.diff(frames["time"], prepend=written)
         written = frames["time"][-1]
         if count := np.count_nonzero(steps < 0):

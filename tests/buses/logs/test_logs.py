@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from vgatewayd.buses import logs
 from vgatewayd.buses.logs import candump, content, read_log
 from vgatewayd.buses.logs.candump import parse_candump
+from vgatewayd.buses.logs.text import read_text_log
 from vgatewayd.buses.logs.writing import candump_text
 from vgatewayd.errors import InputError
 from vgatewayd.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, FRAME, REMOTE, frame, join
@@ -221,7 +222,7 @@ def test_can_utils_own_screen_lines_are_read(read, program):
         SAVVYCAN,
         SAVVYCAN.replace("1000000", "1e6").replace(",8,", ",8.0,"),
         SAVVYCAN.replace("Dir,", "").replace("Rx,", ""),
-        "My van;;\n\n" + SAVVYCAN.upper().replace(",", ";").replace("00000123", "123") + ";;;\n",
+        "\n" + SAVVYCAN.upper().replace(",", ";").replace("00000123", "123") + ";;;\n",
         re.sub("[^,\n]+", r'"\g<0>"', SAVVYCAN),
     ],
     ids=["plain", "as floats", "without direction", "from a spreadsheet", "quoted"],
@@ -277,7 +278,7 @@ def test_format_tests_read_as_python_can_reads_them(data):
         frames, drops = read_path(path, lambda channel: int(channel[3:]) % 256)
         with can.LogReader(path) as reader:
             messages = list(reader)
-        assert (len(frames), drops) == (len(messages), {}), path.name
+        assert (len(frames), drops.keys() - {"log_other_line"}) == (len(messages), set()), path.name
         for (time, bus, can_id, flags, payload), message in zip(frames, messages, strict=True):
             assert (time, can_id) == (message.timestamp, message.arbitration_id * (flags != ERROR))
             assert bus == (message.channel - (path.suffix == ".trc")) % 256
@@ -333,7 +334,7 @@ def any_frame(draw):
 @given(st.lists(any_frame(), min_size=1, max_size=5))
 def test_written_frames_read_back(batch):
     channels = ["can1", "can10"]
-    frames, names = parse_candump(candump_text(join(batch), channels), Counter())
+    frames, names, _ = parse_candump(candump_text(join(batch), channels), Counter())
     frames["bus"] = [channels.index(names[bus]) for bus in frames["bus"]]
     assert rows(frames) == rows(join(batch))
 
@@ -345,3 +346,119 @@ def test_the_kernel_stays_inside_any_text(at, cut, typed):
         parse = candump._parse_lines.py_func  # As plain Python, an index out of range raises.
         count, *_ = parse(text, np.zeros(12, FRAME), np.zeros((9, 2), int))
     assert count >= LOG[:at].count(b"\n")
+
+
+def test_a_title_is_counted_and_rows_above_the_header_are_read(read):
+    header, first, second = SAVVYCAN.splitlines()
+    log = "\n".join(["My van", first, header, second, ""])
+    assert read(log) == (ROWS[:2], {"log_other_line": 1})
+
+
+@pytest.mark.parametrize(
+    ("cell", "microseconds"),
+    [(f"44{mark}361{mark}873", 44_361_873) for mark in ",.' \u2019\xa0\u202f"]
+    + [("4,43,61,873", 44_361_873), ("250,000", 250_000), ("250.000", 250_000), ("999", 999)]
+    + [("1,250,000.00", 1_250_000), ("1.250.000,00", 1_250_000), ("1250000,000", 1_250_000)],
+)
+def test_savvycan_times_may_have_thousands_separators(read, cell, microseconds):
+    frames, drops = read(SAVVYCAN.replace("1000000", f'"{cell}"'))
+    assert (frames, drops) == ([(microseconds / 1e6, *ROWS[0][1:]), ROWS[1]], {})
+
+
+@pytest.mark.parametrize(("cell", "seconds"), [("1,250", 1.25), ("1,700,000.25", 1_700_000.25)])
+def test_python_can_times_are_seconds_with_a_fraction(read, cell, seconds):
+    log = f"timestamp;arbitration_id;extended;remote;error;dlc;data\n{cell};0x1;0;0;0;0;\n"
+    assert read(log) == ([(seconds, 0, 1, 0, "")], {})
+
+
+TRC_FRAMES = [(0.5, 0, 0x123, 0, "1122"), (0.75, 1, 0xCF00400, EXTENDED | REMOTE, "000000")]
+
+
+def test_trc_1_2_is_read(read):
+    assert read(
+        ";$FILEVERSION=1.2\n;$STARTTIME=25569.0;\n"
+        " 1)  500.000 1 Rx 0123 2 11 22\n"
+        " 2)  600.000 1 Warng FFFFFFFF 4 00 00 00 04 BUSLIGHT\n"
+        " 3)  750.000 2 Tx 0CF00400 3 RTR\n"
+    ) == (TRC_FRAMES, {"log_other_line": 1})
+
+
+def test_trc_3_0_is_read(read):
+    fd = [(1.0, 0, 0x456, FD | switch, "ab" * 12) for switch in (BIT_RATE_SWITCH, 0)]
+    assert read(
+        ";$FILEVERSION=3.0\n;$STARTTIME=25569\n;$COLUMNS=N,O,T,B,I,d,R,V,S,A,r,s,L,D\n"
+        " 1  500.000 DT 1 123 Rx - - - - - - 2 11 22\n"
+        " 2  600.000 XL 1 100 Tx - 00 03 00000456 0 0 1 03 11\n"
+        " 3  700.000 EV 1 The driver pressed a key\n"
+        " 4  750.000 RR 2 0CF00400 Rx - - - - - - 3\n"
+        f" 5 1000.000 BI 1 456 Rx - - - - - - 9{' AB' * 12}\n"
+        f" 6 1000.000 FE 1 456 Rx - - - - - - 9{' AB' * 12}\n"
+        f" 7 1000.000 FD 1 456 Rx - - - - - - 9{' AB' * 11}\n"
+    ) == (TRC_FRAMES + fd, {"log_can_xl_frame": 1, "log_other_line": 1, "log_unreadable_line": 1})
+
+
+@pytest.mark.parametrize("options", [[], ["-f"]], ids=["classic lines", "CANFD lines"])
+def test_can_utils_own_asc_is_read(read, program, options):
+    log = re.sub(rb".*20000004.*\n|.*\(1\.125.*\n", b"", LOG) + b"(5.000000) can0 321##0\n"
+    command = [program("log2asc"), *options, "can0", "can1"]
+    frames, drops = read(subprocess.run(command, input=log, capture_output=True, check=True).stdout)
+    assert ([row[1:] for row in frames], drops) == ([row[1:] for row in read(log)[0]], {})
+
+
+@pytest.mark.parametrize(
+    ("event", "expected"),
+    [
+        ("CANFD 1 Rx 123 0 0 0 0 1000 50 200000 0", (0x123, 0, "")),
+        ("CANFD 1 Rx 123 Door 0 0 1 1 2A 1000 50 200000 0", (0x123, 0, "2a")),
+        ("CANFD 1 Rx 123 0 0 1 1 2A", (0x123, FD, "2a")),
+        ("CANXL 1 Rx CEFF 1000 50 123x Door 1 1 2A 174 0 0", (0x123, EXTENDED, "2a")),
+        ("CANXL 1 Rx FBFF 1000 50 123 1 1 2A a 174 3000 0", (0x123, FD | BIT_RATE_SWITCH, "2a")),
+        ("1 EEC1 Rx d 1 2A Length = 1 BitCount = 1 ID = 217056256x", (0xCF00400, EXTENDED, "2a")),
+        ("1 A1 Rx d 1 2A Length = 1 BitCount = 1 ID = 291", (0x123, 0, "2a")),
+        ("1 A1 Rx d 1 2A", (0xA1, 0, "2a")),
+        ("1 CF00400x Rx d 1 2A", (0xCF00400, EXTENDED, "2a")),
+        ("1 EEC1 Rx d 1 2A", "log_name_without_id"),
+        ("1 Door Rx d 1 2A", "log_name_without_id"),
+        ("CANXL 1 Rx XLFF 1000 50 123 e0 0 0 1 1 1f96 00 00000000 2A", "log_can_xl_frame"),
+        ("1 123 TxRq d 1 2A", "log_other_line"),
+        ("1 Statistic: D 0 R 0", "log_other_line"),
+        ("1 123 Rx d 2 2A Length = 1", "log_unreadable_line"),
+        ("1 123 R? d 1 2A", "log_unreadable_line"),
+        ("1 12", "log_unreadable_line"),
+    ],
+)
+def test_each_asc_event_is_a_frame_or_is_counted(read, event, expected):
+    frames, drops = read(f"base hex\n 1.0 {event}\n 2.0 1 1 Rx d 0\n")
+    is_frame = isinstance(expected, tuple)
+    assert frames[:-1] == ([(1.0, 0, *expected)] if is_frame else [])
+    assert drops == ({} if is_frame else {expected: 1})
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("", "(1.5) can0 123#1122"),
+        ("", " (1.5) can0 123 [2] 11 22"),
+        ("base hex", " 1.5 1 123 Rx d 2 11 22"),
+        ("base hex", " 1.5 CANFD 1 Rx 123 0 0 2 2 11 22 1000 50 0"),
+        (";$FILEVERSION=1.1", " 1) 1.5 Rx 0123 2 11 22"),
+        (";$FILEVERSION=2.1\n;$COLUMNS=N,O,T,B,I,d,R,L,D", " 1 1.5 DT 1 0123 Rx - 2 11 22"),
+        ("Time Stamp,ID,Extended,Bus,LEN,D1,D2", "1500,123,false,0,2,11,22"),
+    ],
+)
+@given(at=st.integers(2, 45), cut=st.integers(0, 30), typed=st.text("-.,9Fx ?\xb2", max_size=3))
+def test_no_damaged_line_vanishes(header, line, at, cut, typed):
+    damaged = line[:at] + typed + line[at + cut :]
+    text = "\n".join([header, line, damaged, line, ""]).encode()
+    drops = Counter()
+    count = sum(len(batch.frames) for batch in read_text_log(text, iter([text]), drops))
+    assert count + drops.total() == 3
+    assert count >= 2
+
+
+@pytest.mark.parametrize("suffix", [".asc", ".blf", ".trc"])
+def test_a_logger_that_counts_channels_from_0_starts_at_can0(tmp_path, suffix):
+    with can.Logger(path := tmp_path / f"drive{suffix}") as writer:
+        for channel in 0, -1:  # python-can adds 1.
+            writer(can.Message(1.7e9, 0x123, False, channel=channel))
+    assert [row[1] for row in read_path(path, {"can0": 0, "can1": 1}.get)[0]] == [1, 0]

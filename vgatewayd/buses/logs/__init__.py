@@ -10,14 +10,17 @@ import numpy as np
 
 from vgatewayd.buses.logs.batches import (
     CUT_SHORT,
+    NAME_WITHOUT_ID,
     UNKNOWN_CHANNEL,
     UNREADABLE,
+    XL_FRAME,
     Batch,
     LogError,
     warn_once,
 )
 from vgatewayd.buses.logs.content import read_chunks
 from vgatewayd.buses.logs.text import read_text_log
+from vgatewayd.buses.logs.times import judge_times
 from vgatewayd.errors import InputError
 from vgatewayd.frames import Frames
 
@@ -27,12 +30,19 @@ HEAD_BYTES = 2**16  # in which a log must show its format
 BusOf = Callable[[str], int | None]
 
 
-def read_log(path: Path, bus_of: BusOf, drops: Counter[str]) -> Iterator[Frames]:
+def read_log(
+    path: Path, bus_of: BusOf, drops: Counter[str], needs_times: bool = False
+) -> Iterator[Frames]:
     """The frames in file order. `bus_of` gives a channel's bus, or None to count and skip it."""
     defects: Counter[str] = Counter()
     strangers: set[str] = set()
     any_read = False
-    for frames, channels in _batches(path, defects):
+    complaint, batches = judge_times(_batches(path, defects))
+    if complaint and needs_times:
+        raise InputError(f"{path}: {complaint}")
+    if complaint:
+        warn_once(f"{path}: {complaint}")
+    for frames, channels, _ in batches:
         known = [bus_of(channel) for channel in channels]
         buses = np.array([-1 if bus is None else bus for bus in known], int)[frames["bus"]]
         frames["bus"] = buses
@@ -87,6 +97,9 @@ def _read(chunks: Iterator[bytes], defects: Counter[str]) -> Iterator[Batch]:
 def _describe(defects: Counter[str], strangers: set[str]) -> str:
     losses = {
         UNREADABLE: f"unreadable lines skipped: {defects[UNREADABLE]}",
+        XL_FRAME: f"CAN XL frames skipped: {defects[XL_FRAME]}",
+        NAME_WITHOUT_ID: f"frames skipped: {defects[NAME_WITHOUT_ID]}, since they have a message's"
+        " name in place of its ID; export the log with numeric IDs",
         CUT_SHORT: "its end is cut short, as by a power loss",
         UNKNOWN_CHANNEL: f"frames skipped: {defects[UNKNOWN_CHANNEL]}, since no bus of the config"
         f" has the name or channel {', '.join(map(repr, sorted(strangers)))}",

@@ -26,6 +26,9 @@ ERROR_BIT = 0x2000_0000  # of the kernel's CAN ID
 UNREADABLE = "log_unreadable_line"
 CUT_SHORT = "log_cut_short"
 SKIPPED_ERROR_FRAME = "log_error_frame"
+XL_FRAME = "log_can_xl_frame"
+NAME_WITHOUT_ID = "log_name_without_id"
+OTHER_LINE = "log_other_line"
 UNKNOWN_CHANNEL = "log_unknown_channel"
 
 
@@ -36,6 +39,7 @@ class LogError(Exception):
 class Batch(NamedTuple):
     frames: Frames  # `bus` is an index into `channels`
     channels: list[str]
+    unit_is_assumed: bool = False  # of the times
 
 
 class Row(NamedTuple):
@@ -68,6 +72,27 @@ def pack(rows: Sequence[Row], defects: Counter[str]) -> Batch:
     flags[frames["length"] > 8] |= FD
     flags[flags & ERROR != 0] = ERROR
     return Batch(frames, list(channels)[:MAX_CHANNELS])
+
+
+class NumberedChannels:
+    """Names a log's channels `can0`, `can1` and so on.
+
+    The formats count from 1, but some loggers from 0. The first frames show which.
+    """
+
+    def __init__(self) -> None:
+        self._first: int | None = None
+
+    def pack(self, rows: Sequence[Row], defects: Counter[str]) -> Batch:
+        numbered = [row for row in rows if row.channel.isdecimal() and len(row.channel) < 9]
+        defects[UNREADABLE] += len(rows) - len(numbered)
+        batch = pack(numbered, defects)
+        numbers = list(map(int, batch.channels))
+        if self._first is None and numbers:
+            self._first = min(1, *numbers)
+        first = self._first or 0
+        names = [f"can{n - first}" if n >= first else f"channel{n}" for n in numbers]
+        return batch._replace(channels=names)
 
 
 _FRAME_WITH_BYTES = np.dtype(

@@ -16,7 +16,7 @@ from pathlib import Path
 import can
 from can.io.blf import BLFParseError
 
-from vgatewayd.buses.logs.batches import CUT_SHORT, Batch, LogError, pack
+from vgatewayd.buses.logs.batches import CUT_SHORT, Batch, LogError, NumberedChannels
 from vgatewayd.buses.logs.messages import message_row
 
 BATCH_FRAMES = 4096
@@ -25,9 +25,13 @@ MAX_BLF_BLOCK_MEGABYTES = 4  # Vector's tools write 128 kB
 
 
 def read_blf(chunks: Iterator[bytes], defects: Counter[str]) -> Iterator[Batch]:
-    messages = _blf_messages(_Stream(chunks), defects)
+    return _batches(_blf_messages(_Stream(chunks), defects), defects, shift=1)
+
+
+def _batches(messages: Iterator[can.Message], defects: Counter[str], shift: int) -> Iterator[Batch]:
+    channels = NumberedChannels()
     while part := list(islice(messages, BATCH_FRAMES)):
-        yield pack(list(map(message_row, part)), defects)
+        yield channels.pack([message_row(message, shift) for message in part], defects)
 
 
 def _blf_messages(stream: "_Stream", defects: Counter[str]) -> Iterator[can.Message]:
@@ -83,12 +87,7 @@ def read_mf4(chunks: Iterator[bytes], defects: Counter[str]) -> Iterator[Batch]:
         copy = Path(folder, "log.mf4")
         with copy.open("wb") as file:
             file.writelines(chunks)
-        messages = _mf4_messages(copy, defects)
-        first_channel = 1  # by the standard; python-can writes 0
-        while part := list(islice(messages, BATCH_FRAMES)):
-            if any(message.channel == 0 for message in part):
-                first_channel = 0
-            yield pack([message_row(message, first_channel) for message in part], defects)
+        yield from _batches(_mf4_messages(copy, defects), defects, shift=0)
 
 
 def _mf4_messages(path: Path, defects: Counter[str]) -> Iterator[can.Message]:

@@ -7,12 +7,12 @@ from can import Message
 from vgatewayd.buses.logs.batches import Row
 from vgatewayd.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, REMOTE
 
-logging.getLogger("can.io").setLevel(logging.ERROR)  # It warns of each line that is counted here.
+logging.getLogger("can.io").setLevel(logging.ERROR)
 
 
-def message_row(message: Message, first_channel: int = 0) -> Row:
-    """Numbered channels are named `can0`, `can1` and so on, from the format's first."""
-    number = message.channel if isinstance(message.channel, int) else first_channel
+def message_row(message: Message, shift: int = 0) -> Row:
+    """Its channel is the number in the file, from which python-can has taken `shift`."""
+    number = message.channel + shift if isinstance(message.channel, int) else 1
     flags = (
         EXTENDED * message.is_extended_id
         | REMOTE * message.is_remote_frame
@@ -21,6 +21,5 @@ def message_row(message: Message, first_channel: int = 0) -> Row:
         | BIT_RATE_SWITCH * message.bitrate_switch
     )
     data = bytes(min(message.dlc, 8)) if message.is_remote_frame else bytes(message.data)
-    channel = f"can{number - first_channel}"
     can_id = 0 if message.is_error_frame else message.arbitration_id  # not Linux's error class
-    return Row(message.timestamp, channel, can_id, flags, data)
+    return Row(message.timestamp, str(number), can_id, flags, data)

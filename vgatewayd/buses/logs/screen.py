@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from datetime import datetime
 from itertools import pairwise
 
-from vgatewayd.buses.logs.batches import ERROR_BIT, UNREADABLE, Batch, Row, pack, warn_once
+from vgatewayd.buses.logs.batches import ERROR_BIT, OTHER_LINE, Batch, Row, pack, warn_once
+from vgatewayd.buses.logs.lines import read_rows
 from vgatewayd.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, MAX_EXTENDED_ID, REMOTE
 
 UNTIMED_GAP_S = 0.001
@@ -14,14 +14,14 @@ UNTIMED_GAP_S = 0.001
 _LINE = re.compile(
     r"\s*+(?:\((?P<time>[0-9][-0-9 :.]*+)\))?\s*+(?P<channel>\S++)\s++"
     r"(?:[RT]X\s++(?P<switch>[B-])\s++[E-]\s++)?"
-    r"(?P<id>[0-9A-F]{3,8})\s++[\[{](?P<length>[0-9]{1,2}|[A-F])[\]}]"
+    r"(?P<id>[0-9A-F]{1,8})\s++[\[{](?P<length>[0-9]{1,2}|[A-F])[\]}]"
     r"(?:\s++(?P<remote>remote request)|(?P<data>(?:\s++[0-9A-F]{2}\b)*+))",
     re.IGNORECASE,
 )
 
 
 def screen_parser(head: str) -> "ScreenParser | None":
-    matches = list(filter(None, map(_LINE.match, _plain_lines(head))))
+    matches = list(filter(None, map(_LINE.match, _plain(head).splitlines())))
     if not matches:
         return None
     times = [match["time"] for match in matches if match["time"]]
@@ -35,9 +35,9 @@ def screen_parser(head: str) -> "ScreenParser | None":
     return ScreenParser(times_are_gaps=falls > len(times) / 10 and max(times) < "100.")
 
 
-def _plain_lines(text: str) -> list[str]:
+def _plain(text: str) -> str:
     """Without the colours of `-c`."""
-    return re.sub("\x1b\\[[0-9;]*+m", "", text).splitlines()
+    return re.sub("\x1b\\[[0-9;]*+m", "", text)
 
 
 class ScreenParser:
@@ -46,19 +46,14 @@ class ScreenParser:
         self._time = 0.0
 
     def __call__(self, lines: bytes, defects: Counter[str]) -> Batch:
-        return pack(
-            list(self._rows(_plain_lines(lines.decode(errors="replace")), defects)), defects
-        )
+        return pack(list(read_rows(lines, self._read_line, defects)), defects)
 
-    def _rows(self, lines: list[str], defects: Counter[str]) -> Iterator[Row]:
-        for line in filter(str.strip, lines):
-            try:
-                yield self._row(line)
-            except ValueError:  # `-e` explains an error frame on lines that start with a tab.
-                defects[UNREADABLE] += not line.startswith(("\t", "#"))
-
-    def _row(self, line: str) -> Row:
-        if not (match := _LINE.match(line)):
+    def _read_line(self, line: str) -> Row | str | None:
+        if not (match := _LINE.match(_plain(line))):
+            if line.startswith("#"):
+                return None
+            if line.startswith("\t"):  # `-e` explains an error frame on such lines.
+                return OTHER_LINE
             raise ValueError(line)
         is_fd = len(match["length"]) == 2
         length = int(match["length"]) if is_fd else min(int(match["length"], 16), 8)

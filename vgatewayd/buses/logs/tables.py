@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from vgatewayd.buses.logs.batches import UNREADABLE, Batch, LogError, Row, pack
+from vgatewayd.buses.logs.batches import OTHER_LINE, UNREADABLE, Batch, LogError, Row, pack
+from vgatewayd.buses.logs.lines import decimal
 from vgatewayd.frames import ERROR, EXTENDED, MAX_DATA, REMOTE
 
 Cells = dict[str, str]
@@ -16,6 +17,11 @@ Cells = dict[str, str]
 MAX_TRIES = 20
 
 _TRUTH = {"1": True, "true": True, "0": False, "false": False}
+_GROUPED = re.compile(
+    r"(?P<whole>-?[1-9][0-9]{0,2}(?P<mark>[,.'\u2019\s])(?:[0-9]{2,3}(?P=mark))*[0-9]{3})"
+    r"(?P<fraction>(?!(?P=mark))[.,][0-9]+)?"
+)
+_SYNONYMS = {"dlc": "len", "length": "len"}
 
 
 def _python_can_row(cells: Cells) -> Row:
@@ -29,20 +35,24 @@ def _python_can_row(cells: Cells) -> Row:
     elif len(data) < min(_integer(cells["dlc"]), 8) and not flags & ERROR:
         raise ValueError("too few bytes")
     can_id = 0 if flags & ERROR else _integer(cells["arbitrationid"], 16)
-    return Row(_time(cells["timestamp"]), "can0", can_id, flags, data)
+    return Row(_time(cells["timestamp"], is_whole=False), "can0", can_id, flags, data)
 
 
 def _savvycan_row(cells: Cells) -> Row:
     data = bytes(_integer(cells[f"d{number + 1}"], 16) for number in range(_integer(cells["len"])))
     flags = EXTENDED * _truth(cells["extended"])
     channel = f"can{_integer(cells.get('bus', '0'))}"
-    return Row(_time(cells["timestamp"]) / 1e6, channel, _integer(cells["id"], 16), flags, data)
+    time = _time(cells["timestamp"], is_whole=True) / 1e6
+    return Row(time, channel, _integer(cells["id"], 16), flags, data)
 
 
-def _time(cell: str) -> float:
+def _time(cell: str, is_whole: bool) -> float:
+    """`1,250` has a thousands separator only where times are whole numbers."""
     if re.fullmatch(r"[0-9][.,][0-9]{1,5}E\+1[1-9]", cell):
         raise LogError(f"a spreadsheet has rounded its times to {cell}; use the original file")
-    return float(cell.replace(",", "."))
+    if (grouped := _GROUPED.fullmatch(cell)) and (is_whole or grouped["fraction"]):
+        cell = cell.replace(grouped["mark"], "")
+    return decimal(cell)
 
 
 def _integer(cell: str, base: int = 10) -> int:
@@ -64,8 +74,10 @@ def table_parser(head: str) -> "TableParser | None":
         if "stamp" not in line.lower():
             continue
         delimiter = max(",;\t|", key=line.count)
-        columns = [re.sub(r"[\W_]", "", cell.lower()) for cell in line.split(delimiter)]
+        names = [re.sub(r"[\W_]", "", cell.lower()) for cell in line.split(delimiter)]
         for kind, (make_row, needed) in _KINDS.items():
+            is_renamed = "len" in needed.split() and "len" not in names
+            columns = [_SYNONYMS.get(name, name) if is_renamed else name for name in names]
             missing = set(needed.split()) - set(columns)
             if len(missing) == 1:
                 raise LogError(f'has no column "{missing.pop()}", which {kind}\'s CSV needs')
@@ -89,13 +101,14 @@ class TableParser:
     _tries_left: float = MAX_TRIES  # to read a first row
 
     def __call__(self, lines: bytes, defects: Counter[str]) -> Batch:
-        return pack(list(self._rows(lines.decode(errors="replace").splitlines(), defects)), defects)
+        rows = list(self._rows(lines.decode(errors="replace").splitlines(), defects))
+        return pack(rows, defects)._replace(unit_is_assumed=self.make_row is _savvycan_row)
 
     def _rows(self, lines: list[str], defects: Counter[str]) -> Iterator[Row]:
         for line in lines:
             if line.strip() == self.header:
                 self._past_header = True
-            elif self._past_header and line.strip(f' "{self.delimiter}'):
+            elif line.strip(f' "{self.delimiter}'):
                 try:  # A line at a time, so that a stray quote spoils no other.
                     cells = next(csv.reader([line], delimiter=self.delimiter))
                     yield self.make_row(
@@ -103,6 +116,9 @@ class TableParser:
                     )
                     self._tries_left = math.inf
                 except (ValueError, KeyError, csv.Error) as error:
+                    if not self._past_header:  # It is a title.
+                        defects[OTHER_LINE] += 1
+                        continue
                     defects[UNREADABLE] += 1
                     self._tries_left -= 1
                     if not self._tries_left:

@@ -4,8 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from vgatewayd.buses.logs.batches import CUT_SHORT, Batch, LogError
+from vgatewayd.buses.logs.asc import asc_parser
+from vgatewayd.buses.logs.batches import CUT_SHORT, UNREADABLE, Batch, LogError
 from vgatewayd.buses.logs.content import whole_lines
+from vgatewayd.buses.logs.screen import screen_parser
+from vgatewayd.buses.logs.tables import table_parser
+from vgatewayd.buses.logs.trc import trc_parser
 from vgatewayd.frames import NO_FRAMES, REMOTE, Frames
 
 Parser = Callable[[bytes, Counter[str]], Batch]
@@ -25,11 +29,12 @@ def read_text_log(head: bytes, chunks: Iterator[bytes], defects: Counter[str]) -
             latest = batch.frames if len(batch.frames) else latest
             yield batch
         elif lines:
-            unreadable: Counter[str] = Counter()
-            batch = parse(lines, unreadable)
-            if unreadable.total() or _looks_cut(lines, batch.frames, latest):
+            skipped: Counter[str] = Counter()
+            batch = parse(lines, skipped)
+            if skipped[UNREADABLE] or _looks_cut(lines, batch.frames, latest):
                 defects[CUT_SHORT] = 1
             else:
+                defects.update(skipped)
                 yield batch
 
 
@@ -43,17 +48,13 @@ def _looks_cut(line: bytes, frames: Frames, earlier: Frames) -> bool:
 
 
 def _recognise(head: str) -> Parser:
-    """Each format is imported once it is needed: numba and python-can are slow to load."""
+    """candump's parser is imported once it is needed, since numba is slow to load."""
     if _CANDUMP.search(head):
         from vgatewayd.buses.logs.candump import parse_candump
 
         return parse_candump
 
-    from vgatewayd.buses.logs.screen import screen_parser
-    from vgatewayd.buses.logs.tables import table_parser
-    from vgatewayd.buses.logs.traces import trace_parser
-
-    if parser := table_parser(head) or screen_parser(head) or trace_parser(head):
+    if parser := table_parser(head) or screen_parser(head) or trc_parser(head) or asc_parser(head):
         return parser
     if head.count("\0") > len(head) // 3 and head.startswith("\ufffd"):
         raise LogError("is UTF-16; save it as UTF-8")
