@@ -58,6 +58,6 @@ def test_the_readme_s_commands_work_in_a_fresh_clone(clone):
     assert "mosquitto_sub" in run(*demo, "--duration", "3", cwd=clone)
     assert os.access(clone / test[0], os.X_OK)
     commands = [line[1:] for block in others for line in block if line[0] == "vgatewayd"]
-    outputs = [run(sys.executable, "-m", "vgatewayd", *line, cwd=clone) for line in commands]
+    outputs = [run(sys.executable, "-m", "vgatewayd", *line, cwd=clone) for line in commands * 2]
     assert '"state": "faulty"' in outputs[-1]
     assert (clone / "report.html").is_file()

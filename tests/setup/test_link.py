@@ -51,3 +51,17 @@ def test_each_fault_is_the_only_finding_and_has_its_mend(links, transmits, level
 def test_the_default_socket_buffer_is_too_small():
     assert "sysctl net.core.rmem_max=8388608" in check_buffer(212992).mend
     assert check_buffer(8388608).level == "ok"
+
+
+def test_gs_usb_is_never_advised_to_restart_itself():
+    gs_usb = {"restart_ms": 0, "bittiming_const": {"name": "gs_usb"}}
+    assert {one.level for one in check_link("can0", can0(**gs_usb), False)} == {"ok"}
+    down, *others = check_link("can0", can0(flags=(), bittiming={}, **gs_usb), False)
+    assert "refuses RestartSec=" in down.mend
+    assert not any("restart-ms" in one.mend for one in [down, *others])
+
+
+def test_the_advice_brings_the_link_up_even_if_the_driver_refuses_to_restart():
+    *_, restart = check_link("can0", can0(restart_ms=0), False)
+    assert "restart-ms 100; sudo ip link set can0 up`" in restart.mend
+    assert "RestartSec" not in restart.mend

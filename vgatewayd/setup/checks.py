@@ -3,12 +3,10 @@
 import asyncio
 import importlib.util
 import os
-import pwd
 import shlex
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from vgatewayd.config.bus import Bus
@@ -19,6 +17,7 @@ from vgatewayd.outputs.mqtt_client import connect
 from vgatewayd.outputs.recorder import SPARE_DISK_BYTES
 from vgatewayd.outputs.recordings import Recordings
 from vgatewayd.setup import SERVICE_CONFIG, SERVICE_USER
+from vgatewayd.setup.access import check_access, service_may
 from vgatewayd.setup.bus_checks import check_buses, check_coverage
 from vgatewayd.setup.coverage import matches
 from vgatewayd.setup.findings import Finding, fail, ok, warn
@@ -32,6 +31,7 @@ HIDDEN_FROM_THE_SERVICE = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")
 def examine(config: Config, path: Path, seconds: float) -> Iterator[Finding]:
     is_for_service = path.resolve().parent == SERVICE_CONFIG.parent
     yield ok("config", str(path))
+    yield from check_access(config, path, is_for_service)
     heard: dict[int, Traffic] = {}
     yield from check_buses(config, seconds, heard)
     try:
@@ -125,7 +125,7 @@ def _check_folder(subject: str, folder: Path, is_for_service: bool) -> Finding:
         return fail(subject, f"{nearest} is not a folder", "Remove it, or name another folder.")
     if not is_for_service and not os.access(nearest, os.W_OK | os.X_OK):
         return fail(subject, f"{nearest} is not writable", "Name a folder of your own.")
-    if is_for_service and nearest == folder and not _service_can_write(folder):
+    if is_for_service and nearest == folder and not service_may(folder, stat.S_IWOTH):
         mend = f"Run `sudo chown -R {SERVICE_USER}: {shlex.quote(str(folder))}`."
         return fail(subject, f"{folder} is not writable by the service", mend)
     if os.statvfs(nearest).f_flag & os.ST_RDONLY:
@@ -135,15 +135,6 @@ def _check_folder(subject: str, folder: Path, is_for_service: bool) -> Finding:
     if free < SPARE_DISK_BYTES:
         return fail(subject, text, "Free some space, or lower max_mb in [record].")
     return ok(subject, text)
-
-
-def _service_can_write(folder: Path) -> bool:
-    status = folder.stat()
-    with suppress(KeyError):  # Until the service is installed, it has no user.
-        user = pwd.getpwnam(SERVICE_USER)
-        rights = stat.S_IWOTH | stat.S_IWGRP * (status.st_gid == user.pw_gid)
-        return bool(status.st_mode & (rights | stat.S_IWUSR * (status.st_uid == user.pw_uid)))
-    return True
 
 
 def _check_recordings(config: Config, is_for_service: bool) -> Iterator[Finding]:

@@ -9,9 +9,10 @@ from pathlib import Path
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.root import Config
 from vgatewayd.errors import InputError
-from vgatewayd.files import keeping_old, require_writable
+from vgatewayd.files import keeping_old, old_version, open_private, require_writable
 from vgatewayd.logging import printable
 from vgatewayd.setup import SERVICE_CONFIG, SERVICE_STATE
+from vgatewayd.setup.access import holds_password, restrict
 from vgatewayd.setup.candidates import Candidate, Ranking, choose, rank
 from vgatewayd.setup.coverage import matches
 from vgatewayd.setup.template import BusDraft, config_text
@@ -103,8 +104,15 @@ def write_config(
         require_writable(path, inputs, lambda old: old.read_bytes() == content, force)
         for dbc, place in places.items():
             _copy(dbc, place)
-        with keeping_old(path):
-            path.write_bytes(content)
+        is_private = is_for_service or holds_password(broker)
+        with (
+            keeping_old(path),
+            open(path, "wb", opener=open_private if is_private else None) as file,
+        ):
+            file.write(content)
+        # The config that was replaced may hold a password too.
+        for secret in filter(Path.is_file, [old_version(path), *[path] * is_private]):
+            restrict(secret, is_for_service)
     except OSError as error:
         mend = "; try sudo" if isinstance(error, PermissionError) and os.geteuid() else ""
         raise InputError(f"{error.filename or path}: {error.strerror}{mend}") from error

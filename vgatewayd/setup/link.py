@@ -89,8 +89,11 @@ def check_link(channel: str, links: dict[str, Link], transmits: bool) -> Iterato
         yield ok("interface", "is up" + ("" if controller else ", and has no controller to check"))
     else:
         needs_bitrate = controller is not None and not _bitrate(controller)
-        settings = " type can bitrate 500000 restart-ms 100" * needs_bitrate
-        yield fail("interface", "is down", f"Run `sudo ip link set {name} up{settings}`.")
+        settings = " type can bitrate 500000" * needs_bitrate
+        mend = f"Run `sudo ip link set {name} up{settings}`."
+        if controller and not _can_restart(controller):
+            mend += " Its driver refuses RestartSec=, so remove that from /etc/systemd/network."
+        yield fail("interface", "is down", mend)
     if controller:
         yield _check_bitrate(_bitrate(controller), name)
         yield _check_errors(link, controller)
@@ -158,5 +161,15 @@ def _check_listen_only(controller: Link, transmits: bool, name: str) -> Finding:
 def _check_restart(controller: Link, name: str) -> Finding:
     if milliseconds := controller.get("restart_ms"):
         return ok("restart-ms", str(milliseconds))
-    mend = _change(name, "restart-ms 100", "RestartSec=100ms")
+    if not _can_restart(controller):
+        return ok("restart-ms", "its driver has none; after a bus-off, set the link down and up")
+    # These are three commands, so that the link comes up again if the driver refuses the second.
+    steps = ["down", "type can restart-ms 100", "up"]
+    commands = "; ".join(f"sudo ip link set {name} {step}" for step in steps)
+    mend = f"Run `{commands}`. `scripts/install --bitrate` makes that last, if the driver takes it."
     return warn("restart-ms", "is 0, so the interface stays off after a bus-off", mend)
+
+
+def _can_restart(controller: Link) -> bool:
+    """The kernel does not report this, but gs_usb (candleLight, CANable) is known to refuse."""
+    return bool(controller.get("bittiming_const", {}).get("name") != "gs_usb")
