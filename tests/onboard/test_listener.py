@@ -73,7 +73,7 @@ def test_a_stored_code_asks_for_a_check_only_while_the_lamp_is_lit():
         ("MIL", "active", "E8"),
         ("cooling", "check", "E8"),
         ("MIL", "cleared", "E8"),
-        ("cooling", "unknown", None),
+        ("cooling", "safe", "E8"),
     ]
 
 
@@ -110,8 +110,8 @@ def test_the_red_stop_lamp_blames_the_code_that_came_with_it():
     assert [verdict[:2] for verdict in verdicts if not verdict[0].startswith("SPN")] == [
         ("cooling", "check"),
         ("lubrication", "danger"),
-        ("lubrication", "unknown"),
-        ("cooling", "unknown"),
+        ("lubrication", "safe"),
+        ("cooling", "safe"),
     ]
 
 
@@ -131,11 +131,11 @@ def test_a_code_goes_to_the_part_where_the_model_has_its_signal():
 def test_every_pid_of_an_answer_reaches_the_decoder():
     lines = "7E8#05 41 0D32 057B", "7E8#1008 41 0C1AF8 0D32", "7E8#21 057C 0000000000", "123#00"
     decoded, _ = make_listener().hear(frames_of(*lines))
-    assert [text_of(row)[:14] for row in decoded[[1, 4, 5, 6, 7]]] == [
-        "7E8#0341057B00",
+    assert [text_of(row) for row in decoded[[1, 4, 5, 6, 7]]] == [
+        "7E8#0341057B",
         "7E8#04410C1AF8",
-        "7E8#03410D3200",
-        "7E8#0341057C00",
+        "7E8#03410D32",
+        "7E8#0341057C",
         "123#00",
     ]
 

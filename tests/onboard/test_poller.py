@@ -48,6 +48,33 @@ def test_it_asks_only_for_what_is_supported_and_fast_signals_most():
     }
 
 
+def test_it_asks_for_coolant_where_the_car_has_it():
+    car = Car()
+    car.values = {"EngineSpeed": 800, "CoolantTemp1": 88}
+    sent = car.run(10)
+    assert asks_for("7DF#0201670000000000", sent)
+    assert not asks_for(COOLANT, sent)
+
+
+@pytest.mark.parametrize("lost", [0, 1])
+def test_it_asks_for_the_full_scales_before_any_reading_and_until_it_is_told(lost):
+    car, asked = Car('obd = {bus = "car", pids = [0x0B]}'), "7DF#02014F0000000000"
+    car.values |= {"ManifoldPressure": 100}
+
+    def reply(frames):
+        if frames["data"][0, 2] == 0x40:
+            return frames_of("7E8#06 4140 00020000")
+        if frames["data"][0, 2] == 0x4F and [text for _, text in car.sent].count(asked) > lost:
+            return frames_of("7E8#06 414F 00000028")
+        return car.reply(frames)
+
+    car.answer = reply
+    sent = [text for _, text in car.run(60)]
+    assert sent.count(asked) == 1 + lost
+    assert sent.index(asked) < sent.index("7DF#02010B0000000000")
+    assert "7DF#0201500000000000" not in sent
+
+
 def test_it_keeps_to_the_rate_and_starves_nothing():
     car = Car('obd = {bus = "car", requests_per_s = 2}')
     sent = car.run(40)

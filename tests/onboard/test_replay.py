@@ -40,7 +40,8 @@ def spoiled(log, folder, pattern, replacement):
 def test_a_truck_gives_its_codes_and_sensors(data):
     messages = replay(data / TRUCK)
     codes = ["SPN 980 FMI 9", "SPN 3216 FMI 20", "SPN 609 FMI 9", "SPN 609 FMI 12"]
-    assert alarms(messages) == [(code, "active") for code in codes]
+    assert alarms(messages) == [*((code, "active") for code in codes), ("exhaust", "check")]
+    assert last(messages, "vehicle")["state"] == "drivable"
     assert sorted(code["name"] for code in last(messages, "dtc")["active"]) == sorted(codes)
     assert last(messages, "part/exhaust")["codes"] == ["SPN 3216 FMI 20"]
     for sensor in ("EEC1.EngineSpeed", "ET1.CoolantTemp", "ET1.OilTemp"):

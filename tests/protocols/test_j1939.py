@@ -37,9 +37,9 @@ def test_an_id_survives_being_taken_apart(can_id):
 def test_faults_and_lamps():
     assert j1939.faults(REPORT) == [Fault(110, 0, 1), Fault(520192, 31, 5)]
     assert j1939.lit_lamps(REPORT) == ("amber",)
-    for healthy in ("03ff00000000ffff", "ffffffffffffffff"):
+    for healthy, lamps in (("03ff00000000ffff", ()), ("ffffffffffffffff", None)):
         assert j1939.faults(bytes.fromhex(healthy)) == []
-        assert j1939.lit_lamps(bytes.fromhex(healthy)) == ()
+        assert j1939.lit_lamps(bytes.fromhex(healthy)) == lamps
 
 
 def test_a_broadcast_is_joined():

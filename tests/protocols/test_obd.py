@@ -1,3 +1,4 @@
+import json
 from collections import Counter
 
 import cantools
@@ -14,8 +15,10 @@ from vgatewayd.protocols import obd
 from vgatewayd.protocols.obd_transport import IsoTpReader
 
 (MESSAGE,) = cantools.database.load_file(DATA / "dbc/obd2.dbc").messages
-READINGS = {s.multiplexer_ids[0]: s for s in MESSAGE.signals if s.multiplexer_signal == "PID"}
+SIGNALS = [signal for signal in MESSAGE.signals if signal.multiplexer_signal == "PID"]
+READINGS = {s.multiplexer_ids[0]: s for s in SIGNALS if s.start == 31}  # with no support byte
 AIR_FLOW = 0x10  # scapy 2.8 reads only the first of its two bytes
+DISPUTED = {AIR_FLOW, 0x6D, 0x6E, 0x70, 0x71, 0x7F}  # scapy has other sizes for these
 
 
 @pytest.mark.parametrize("pid", READINGS.keys() - {AIR_FLOW})
@@ -36,15 +39,38 @@ def test_the_database_scales_as_a_recorders_own_does(data):
 
 
 def test_every_reading_has_a_part_and_is_polled():
-    assert all(signal.dbc.attributes["Part"].value for signal in READINGS.values())
-    assert PERIODS_S.keys() == READINGS.keys()
+    assert all(signal.dbc.attributes["Part"].value for signal in SIGNALS)
+    assert PERIODS_S.keys() == {signal.multiplexer_ids[0] for signal in SIGNALS}
 
 
-@pytest.mark.parametrize("pid", [p for p in range(0x64) if obd.PID_SIZES[p] and p != AIR_FLOW])
+@pytest.mark.parametrize("pid", [p for p in range(0xA7) if obd.PID_SIZES[p] and p not in DISPUTED])
 def test_an_answer_of_several_pids_splits_where_scapy_splits_it(pid):
     message = bytes([0x41, pid]) + bytes(obd.PID_SIZES[pid]) + b"\x0d\x32"
     assert [record.pid for record in OBD(message).data_records] == [pid, 0x0D]
     assert list(obd.readings(message))[1] == (0x0D, b"\x32")
+
+
+def test_sizes_scales_and_support_bits_agree_with_a_published_signal_set(data):
+    commands = json.loads((data / "obdb/SAEJ1979/default.json").read_text())["commands"]
+    published = {int(command["cmd"]["01"], 16): command["signals"] for command in commands}
+    for pid in DISPUTED & published.keys():
+        ends = (signal["fmt"].get("bix", 0) + signal["fmt"]["len"] for signal in published[pid])
+        assert obd.PID_SIZES[pid] * 8 == max(ends)
+    for (pid, byte), mask in obd.SUPPORT_BITS.items():
+        at = {signal["fmt"].get("bix", 0): signal for signal in published[pid]}
+        flags = [bix for bix in sorted(at, reverse=True) if bix < 8]
+        starts = [bix for bix in sorted(at) if bix >= 8]
+        assert mask == 0x80 >> flags[starts.index(byte * 8)]
+    for signal in (signal for signal in SIGNALS if signal.start > 31):
+        (pid,), bix = signal.multiplexer_ids, signal.start - 31
+        (form,) = (theirs["fmt"] for theirs in published[pid] if theirs["fmt"].get("bix") == bix)
+        scale = form.get("mul", 1) / form.get("div", 1)
+        assert (signal.length, signal.scale, signal.offset) == (
+            form["len"],
+            scale,
+            form.get("add", 0),
+        )
+        assert (pid, bix // 8) in obd.SUPPORT_BITS
 
 
 def test_known_answers():

@@ -1,14 +1,17 @@
 """Turns what each ECU reports into one verdict for each change.
 
 A code is evidence on its part. The part's state follows the ECU's own lamps: `check` while a
-warning lamp is lit, and `danger` for the red stop lamp.
+warning lamp is lit, and `danger` for the red stop lamp. It is `safe` again only once each ECU that
+raised it has said otherwise, so an ECU that is not heard heals nothing.
 """
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from vgatewayd.onboard.subjects import Subject
-from vgatewayd.protocols.j1939 import RED_STOP
+from vgatewayd.protocols.j1939 import MALFUNCTION, RED_STOP
 from vgatewayd.verdicts import SEVERITY, Verdict
 
 LAMP = "MIL"  # OBD-II's malfunction indicator lamp, which is announced like a code
@@ -29,52 +32,72 @@ class Code(NamedTuple):
 @dataclass
 class _Report:
     codes: dict[str, Code] = field(default_factory=dict)
-    lamps: tuple[str, ...] = ()
+    lamps: tuple[str, ...] | None = None  # None if its last report did not tell them
     stop_codes: set[str] = field(default_factory=set)  # those that came with the red stop lamp
+    concerns: list[Verdict] = field(default_factory=list)  # on parts
 
 
 class CodeBook:
     def __init__(self) -> None:
-        self._reports: dict[Source, _Report] = {}
-        self._parts: dict[str, Verdict] = {}
+        self._reports: defaultdict[Source, _Report] = defaultdict(_Report)
+        self._parts: dict[str, Verdict] = {}  # the worst concern for each, as last announced
 
-    def restore(self, source: Source, name: str, code: Code) -> None:
-        """Note a code that has been announced already."""
-        self._reports.setdefault(source, _Report()).codes[name] = code
+    def restore(self, faults: Sequence[tuple[Source, Verdict]]) -> None:
+        """Note the codes and the parts that an earlier run announced, each with its ECU."""
+        self._parts = {fault.name: fault for _, fault in faults if fault.kind == "part"}
+        for source, fault in faults:
+            report, evidence = self._reports[source], fault.evidence
+            if fault.kind == "part":
+                report.concerns.append(fault)
+                report.stop_codes.update(evidence["codes"] if fault.state == "danger" else ())
+                continue
+            code = Code(evidence["status"], Subject(evidence["part"], fault.suspects))
+            report.codes[fault.name] = code
+        # A part's verdict names one ECU, though the lamps of others may concern it too.
+        for source, fault in faults:
+            if fault.kind == "dtc" and fault.evidence["lamps"]:
+                report = self._reports[source]
+                lit = _concerns(fault.time, source, replace(report, lamps=(MALFUNCTION,)))
+                report.concerns[:0] = (concern for concern in lit if concern.name in self._parts)
 
     def report(
-        self, time: float, source: Source, codes: dict[str, Code], lamps: tuple[str, ...]
+        self, time: float, source: Source, codes: dict[str, Code], lamps: tuple[str, ...] | None
     ) -> list[Verdict]:
-        """Take all that one ECU now reports. It replaces what that ECU said, and no other's."""
-        old = self._reports.get(source, _Report())
-        if (codes, lamps) == (old.codes, old.lamps):
+        """Take all that one ECU now reports. It replaces what that ECU said, and no other's.
+
+        `lamps` is None if the report does not tell them. The ECU's concerns then stand as they are.
+        """
+        report = self._reports[source]
+        if (codes, lamps) == (report.codes, report.lamps):
             return []
-        new = self._reports[source] = _Report(codes, lamps)
-        if RED_STOP in lamps:
-            new.stop_codes = codes.keys() - (old.codes.keys() - old.stop_codes) or set(codes)
-        gone = {name: code for name, code in old.codes.items() if name not in codes}
-        come = {name: code for name, code in codes.items() if old.codes.get(name) != code}
-        return [
-            _code_verdict(time, source, name, code, state, lamps)
+        old, lit = report.codes, report.lamps if lamps is None else lamps
+        report.codes, report.lamps = codes, lamps
+        gone = {name: code for name, code in old.items() if name not in codes}
+        come = {name: code for name, code in codes.items() if old.get(name) != code}
+        verdicts = [
+            _code_verdict(time, source, name, code, state, lit or ())
             for state, changed in (("cleared", gone), ("active", come))
             for name, code in changed.items()
-        ] + self._judge_parts(time)
-
-    def _judge_parts(self, time: float) -> list[Verdict]:
-        concerns = [
-            verdict
-            for source, report in self._reports.items()
-            for verdict in _concerns(time, source, report)
         ]
+        if lamps is None:
+            return verdicts
+        with_the_lamp = codes.keys() - (old.keys() - report.stop_codes) or set(codes)
+        report.stop_codes = with_the_lamp if RED_STOP in lamps else set()
+        report.concerns = _concerns(time, source, report)
+        return verdicts + self._judge_parts(time, source)
+
+    def _judge_parts(self, time: float, source: Source) -> list[Verdict]:
+        concerns = [concern for report in self._reports.values() for concern in report.concerns]
         concerns.sort(key=lambda verdict: SEVERITY["part"][verdict.state])
         old, self._parts = self._parts, {verdict.name: verdict for verdict in concerns}
-        withdrawn = "No lit lamp concerns it any more."
+        passed = f"ECU {source.address} on {source.bus} has no lamp lit for it any more."
+        evidence = _evidence(time, source, self._reports[source].lamps or ())
         return [
-            Verdict(time, "part", part, "unknown", withdrawn)
+            Verdict(time, "part", part, "safe", passed, evidence=evidence)
             for part in old
             if part not in self._parts
         ] + [
-            verdict
+            replace(verdict, time=time)
             for part, verdict in self._parts.items()
             if part not in old or old[part].reason != verdict.reason
         ]
@@ -104,7 +127,7 @@ def _concerns(time: float, source: Source, report: _Report) -> list[Verdict]:
         for name in sorted(names):
             if part := report.codes[name].subject.part:
                 by_part.setdefault(part, []).append(name)
-        if not by_part and (names or state == "danger"):
+        if not by_part:
             by_part[source.part] = sorted(names)
         for part, codes in by_part.items():
             listed = f", with {', '.join(codes)}" if codes else ""
@@ -118,4 +141,5 @@ def _concerns(time: float, source: Source, report: _Report) -> list[Verdict]:
 
 
 def _evidence(time: float, source: Source, lamps: tuple[str, ...]) -> dict[str, object]:
-    return {"onset": time, "bus": source.bus, "source": source.address, "lamps": list(lamps)}
+    where = {"bus": source.bus, "source": source.address, "protocol": source.protocol}
+    return {"onset": time, **where, "lamps": list(lamps)}

@@ -11,13 +11,16 @@ import numpy as np
 
 from vgatewayd.frames import ERROR, EXTENDED, MAX_DATA, REMOTE, Array, Frames, frame, join, payload
 from vgatewayd.onboard.codes import LAMP, Code, CodeBook, Source
-from vgatewayd.onboard.subjects import J1939_SOURCES, PartOf, Subject, Subjects
+from vgatewayd.onboard.subjects import J1939_SOURCES, OBD_SOURCES, PartOf, Subjects
 from vgatewayd.protocols import j1939, obd
 from vgatewayd.protocols.j1939_transport import Group, TransportReader
 from vgatewayd.protocols.obd_transport import IsoTpReader
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.verdicts import Verdict
 
+OBD, J1939 = "OBD-II", "J1939"
+
+_READINGS = obd.CURRENT_DATA + obd.POSITIVE
 _CODE_LISTS = {
     obd.PENDING_CODES + obd.POSITIVE: "pending",
     obd.STORED_CODES + obd.POSITIVE: "stored",
@@ -33,7 +36,11 @@ class _ObdEcu:
     """Its lists and lamp come in separate answers. Stored is last, as it outranks pending."""
 
     lists: dict[str, list[str]] = field(default_factory=lambda: {"pending": [], "stored": []})
-    lamp: bool = False
+    lamp: bool | None = None
+
+    @property
+    def lamps(self) -> tuple[str, ...] | None:
+        return None if self.lamp is None else self.lamp * (j1939.MALFUNCTION,)
 
 
 class Listener:
@@ -44,37 +51,48 @@ class Listener:
         self._subjects = Subjects(catalog.signals, part_of)
         self._isotp = IsoTpReader(drops)
         self._transport = TransportReader(drops)
-        self._ecus: defaultdict[tuple[int, int], _ObdEcu] = defaultdict(_ObdEcu)
+        self._ecus: defaultdict[Source, _ObdEcu] = defaultdict(_ObdEcu)
         self._book = CodeBook()
 
-    def restore(self, codes: Iterable[Verdict]) -> None:
-        """Take up an earlier run's active codes, so that their ECUs can clear them."""
-        for code in codes:
-            if code.kind != "dtc" or code.evidence["bus"] not in self._bus_names:
-                continue
-            bus, status = self._bus_names.index(code.evidence["bus"]), code.evidence["status"]
-            address = int(code.evidence["source"], 16)
-            source = self._j1939_source if status == "active" else self._obd_source
-            subject = Subject(code.evidence["part"], code.suspects)
-            self._book.restore(source(bus, address), code.name, Code(status, subject))
+    def restore(self, faults: Iterable[Verdict]) -> None:
+        """Take up an earlier run's codes and lamps. They stand until their own ECUs clear them."""
+        own = [f for f in faults if f.kind in ("dtc", "part") and "lamps" in f.evidence]
+        obd_codes = [f for f in own if f.kind == "dtc" and f.evidence["status"] != "active"]
+        for code in obd_codes:
+            ecu = self._ecus[_source(OBD, *_sender(code))]
             if code.name == LAMP:
-                self._ecus[bus, address].lamp = True
-            elif status != "active":
-                self._ecus[bus, address].lists[status].append(code.name)
+                ecu.lamp = True
+            else:
+                ecu.lists[code.evidence["status"]].append(code.name)
+        lit = {_sender(code) for code in obd_codes if code.name == LAMP}
+
+        def source_of(fault: Verdict) -> Source:
+            # A fault that was saved without its protocol shows it by its status, or by the MIL.
+            is_obd = fault in obd_codes if fault.kind == "dtc" else _sender(fault) in lit
+            protocol = fault.evidence.get("protocol", OBD if is_obd else J1939)
+            return _source(protocol, *_sender(fault))
+
+        self._book.restore([(source_of(fault), fault) for fault in own])
 
     def hear(self, frames: Frames) -> tuple[Frames, list[Verdict]]:
         """The frames to decode, and the verdicts that they lead to.
 
         What took several frames to say follows the last of them, as frames of its own: a J1939
-        group's first 64 bytes, or one plain answer for each PID.
+        group's first 64 bytes, or one plain answer for each PID. So does what UDS asks or says of
+        a PID, in the form of service 01.
         """
         pieces: list[Frames] = []
         verdicts: list[Verdict] = []
         start = 0
         for index in _of_interest(frames):
             row = frames[index]
-            read = self._read_obd if obd.is_answer(row["id"]) else self._read_j1939
-            if joined := read(row, verdicts):
+            if obd.is_answer(row["id"]):
+                joined = self._read_obd(row, verdicts)
+            elif obd.is_request(row["id"]):
+                joined = _plain_request(row)
+            else:
+                joined = self._read_j1939(row, verdicts)
+            if joined:
                 pieces += [frames[start : index + 1], *joined]
                 start = index + 1
         return join([*pieces, frames[start:]]) if pieces else frames, verdicts
@@ -85,20 +103,24 @@ class Listener:
             return []
         time, bus, can_id = float(row["time"]), int(row["bus"]), int(row["id"])
         readings = list(obd.readings(message))
-        ecu = self._ecus[bus, can_id & 0xFF]
+        source = _source(OBD, self._bus_names[bus], can_id & 0xFF)
+        ecu = self._ecus[source]
         if message[0] in _CODE_LISTS and (codes := obd.trouble_codes(message)) is not None:
             ecu.lists[_CODE_LISTS[message[0]]] = codes
-            verdicts += self._report_obd(time, bus, can_id, ecu)
+            # Once no code is stored, what was last heard of the lamp is out of date.
+            lamps = ecu.lamps if ecu.lists["stored"] else None
+            verdicts += self._book.report(time, source, self._obd_codes(ecu, bus), lamps)
         elif status := dict(readings).get(obd.MONITOR_STATUS):
             ecu.lamp = bool(status[0] & obd.LAMP_ON)
-            verdicts += self._report_obd(time, bus, can_id, ecu)
-        decoded_already = 1 if row["data"][0] < 0x10 else 0  # a single frame's first PID
+            verdicts += self._book.report(time, source, self._obd_codes(ecu, bus), ecu.lamps)
+        # The decoder reads the first PID of a single frame of service 01 by itself.
+        is_plain = 0 < row["data"][0] <= obd.SINGLE_FRAME_BYTES and message[0] == _READINGS
         return [
-            frame(can_id, obd.single_frame(bytes([message[0], pid]) + data), time=time, bus=bus)
-            for pid, data in readings[decoded_already:]
+            frame(can_id, _unpadded(bytes([_READINGS, pid]) + data), time=time, bus=bus)
+            for pid, data in readings[int(is_plain) :]
         ]
 
-    def _report_obd(self, time: float, bus: int, can_id: int, ecu: _ObdEcu) -> list[Verdict]:
+    def _obd_codes(self, ecu: _ObdEcu, bus: int) -> dict[str, Code]:
         codes = {
             name: Code(status, self._subjects.of_obd(name, bus))
             for status, names in ecu.lists.items()
@@ -106,8 +128,7 @@ class Listener:
         }
         if ecu.lamp:
             codes[LAMP] = Code("lit")
-        source = self._obd_source(bus, can_id & 0xFF)
-        return self._book.report(time, source, codes, ecu.lamp * (j1939.MALFUNCTION,))
+        return codes
 
     def _read_j1939(self, row: np.void, verdicts: list[Verdict]) -> list[Frames]:
         time, bus, address = float(row["time"]), int(row["bus"]), j1939.Address.of(int(row["id"]))
@@ -128,15 +149,33 @@ class Listener:
             fault.name: Code("active", self._subjects.of_j1939(fault.spn, bus))
             for fault in j1939.faults(group.data)
         }
-        source = self._j1939_source(bus, group.address.source)
+        source = _source(J1939, self._bus_names[bus], group.address.source)
         return self._book.report(time, source, codes, j1939.lit_lamps(group.data))
 
-    def _obd_source(self, bus: int, address: int) -> Source:
-        return Source("OBD-II", self._bus_names[bus], f"{address:02X}", "engine")
 
-    def _j1939_source(self, bus: int, address: int) -> Source:
-        part = J1939_SOURCES.get(address, f"ECU {address:02X}")
-        return Source("J1939", self._bus_names[bus], f"{address:02X}", part)
+def _source(protocol: str, bus: str, address: int) -> Source:
+    if protocol == OBD:
+        return Source(protocol, bus, f"{address:02X}", OBD_SOURCES.get(address, "engine"))
+    return Source(protocol, bus, f"{address:02X}", J1939_SOURCES.get(address, f"ECU {address:02X}"))
+
+
+def _sender(fault: Verdict) -> tuple[str, int]:
+    return fault.evidence["bus"], int(fault.evidence["source"], 16)
+
+
+def _unpadded(message: bytes) -> bytes:
+    """As much as a single frame holds. Padding would be decoded by a DBC that expects more."""
+    message = message[: obd.SINGLE_FRAME_BYTES]
+    return bytes([len(message)]) + message
+
+
+def _plain_request(row: np.void) -> list[Frames]:
+    """Only a PID that was asked for can be missed, so the silence check must see the request."""
+    size, *message = payload(row)
+    pids = obd.requested_pids(bytes(message[:size]))
+    request = _unpadded(bytes([obd.CURRENT_DATA]) + pids)
+    where = {"time": row["time"], "bus": row["bus"], "flags": row["flags"]}
+    return [frame(int(row["id"]), request, **where)] if pids else []
 
 
 def _of_interest(frames: Frames) -> Array:
@@ -146,9 +185,12 @@ def _of_interest(frames: Frames) -> Array:
     wanted = (pgns == j1939.ACTIVE_CODES) | (pgns >> 8 == j1939.TRANSFER_CONTROL >> 8)
     wanted |= pgns >> 8 == j1939.TRANSFER_DATA >> 8
     answers = obd.is_answer(ids)
+    size, service, pid = frames["data"][:, :3].T
+    if (reads_data := service == obd.READ_DATA).any():
+        is_single = (size <= obd.SINGLE_FRAME_BYTES) & (size < frames["length"])
+        wanted |= reads_data & is_single & obd.is_request(ids)
     if answers.any():
-        size, service, pid = frames["data"][:, :3].T
-        plain = (service == obd.CURRENT_DATA + obd.POSITIVE) & (size <= _PLAIN_SIZES[pid])
+        plain = (service == _READINGS) & (size <= _PLAIN_SIZES[pid])
         wanted |= answers & ~plain & ((frames["flags"] & EXTENDED > 0) == (ids > 0x7FF))
     rows = np.flatnonzero(wanted)
     return rows[frames["flags"][rows] & (ERROR | REMOTE) == 0] if len(rows) else rows

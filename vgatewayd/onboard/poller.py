@@ -23,8 +23,9 @@ SPEED_LASTS_S = 10.0
 
 FAST_S, MEDIUM_S, SLOW_S, CODES_S = 0.5, 2.0, 10.0, 30.0
 _PIDS = {
-    FAST_S: "04 0B 0C 0D 10 11 49 4A 62",
-    MEDIUM_S: "05 06 08 0A 0E 0F 14 15 18 19 22 23 24 2C 2D 34 42 43 44 45 47 4C 59 5A 5E 61",
+    FAST_S: "04 0B 0C 0D 10 11 49 4A 62 66",
+    MEDIUM_S: "05 06 08 0A 0E 0F 14 15 18 19 22 23 24 2C 2D 34 42 43 44 45 47 4C 59 5A 5E 61"
+    " 67 68 6D 70",
     SLOW_S: "07 09 1F 2F 33 3C 3D 46 5B 5C",
 }
 PERIODS_S = {pid: period for period, pids in _PIDS.items() for pid in bytes.fromhex(pids)}
@@ -36,6 +37,8 @@ _CODE_REQUESTS = (
     bytes([obd.PENDING_CODES]),
     bytes([obd.CURRENT_DATA, obd.MONITOR_STATUS]),
 )
+# These come before any reading, and no more once they are answered.
+_FULL_SCALE_REQUESTS = {bytes([obd.CURRENT_DATA, pid]) for pid in obd.FULL_SCALE_PIDS}
 _FUNCTIONAL_IDS = {11: obd.FUNCTIONAL_ID, 29: obd.FUNCTIONAL_EXTENDED_ID}
 
 
@@ -177,8 +180,8 @@ class Poller:
     def _poll(self) -> _Script:
         wanted = PERIODS_S if self._config.pids is None else (*self._config.pids, *_SPEEDS)
         periods = {
-            bytes([obd.CURRENT_DATA, pid]): PERIODS_S.get(pid, MEDIUM_S)
-            for pid in sorted(wanted, key=lambda pid: PERIODS_S.get(pid, MEDIUM_S))
+            bytes([obd.CURRENT_DATA, pid]): _period_s(pid)
+            for pid in (*obd.FULL_SCALE_PIDS, *sorted(wanted, key=_period_s))
             if pid in self._supporters
         } | dict.fromkeys(_CODE_REQUESTS, CODES_S)
         due = dict.fromkeys(periods, self._now)
@@ -187,6 +190,8 @@ class Poller:
             yield from self._ask(message, due[message])
             # With more to ask than time allows, every period grows by the same delay.
             due[message] = max(due[message], self._now - TIMEOUT_S) + periods[message]
+            if message in _FULL_SCALE_REQUESTS and message not in self._unanswered:
+                del due[message]
 
     def _ask(self, message: bytes, not_before: float = -inf) -> _Script:
         pid = message[1] if len(message) > 1 else -1
@@ -204,3 +209,7 @@ class Poller:
     def _in_use(self) -> bool:
         """The engine turns, or the vehicle moves without it."""
         return self._now - max(self._turning_at.values()) < SPEED_LASTS_S
+
+
+def _period_s(pid: int) -> float:
+    return PERIODS_S.get(pid, MEDIUM_S)

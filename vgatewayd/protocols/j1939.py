@@ -47,7 +47,10 @@ class Fault(NamedTuple):
         return f"SPN {self.spn} FMI {self.fmi}"
 
 
-def lit_lamps(report: bytes) -> tuple[str, ...]:
+def lit_lamps(report: bytes) -> tuple[str, ...] | None:
+    """None if the ECU marks all its lamps as not available."""
+    if report[0] == 0xFF:
+        return None
     return tuple(lamp for lamp, shift in _LAMP_SHIFTS.items() if report[0] >> shift & 3 == 1)
 
 

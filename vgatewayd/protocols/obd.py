@@ -1,6 +1,10 @@
-"""OBD-II on CAN (ISO 15765-4, SAE J1979): its IDs, and what its read-only services answer."""
+"""OBD-II on CAN (ISO 15765-4, SAE J1979): its IDs, and what its read-only services answer.
+
+SAE J1979-2 carries the same readings over UDS, with PID xx as the data identifier (DID) F4xx.
+"""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from vgatewayd.frames import Array
 
@@ -8,6 +12,7 @@ FUNCTIONAL_ID = 0x7DF
 FUNCTIONAL_EXTENDED_ID = 0x18DB33F1
 
 CURRENT_DATA, STORED_CODES, PENDING_CODES, TESTER_PRESENT = 0x01, 0x03, 0x07, 0x3E
+READ_DATA, PID_DIDS = 0x22, 0xF4  # the UDS service, and the upper byte of a PID's DID
 POSITIVE = 0x40  # added to a service in its answer
 NEGATIVE = 0x7F
 RESPONSE_PENDING = 0x78
@@ -17,6 +22,7 @@ MONITOR_STATUS, ENGINE_SPEED, VEHICLE_SPEED = 0x01, 0x0C, 0x0D
 LAMP_ON = 0x80  # in the monitor status's first byte
 PIDS_IN_A_MAP = 0x20
 
+SINGLE_FRAME_BYTES = 7
 FLOW_CONTROL = bytes([0x30]).ljust(8, b"\0")  # send all the rest, without a pause
 
 # How many data bytes each PID has. 0: that depends on the vehicle, or is not listed here.
@@ -27,13 +33,60 @@ _SIZE_ROWS = (
     "1221444444442222",
     "4422211111111224",
     "4112200002111221",
-    "4112000000000000",  # 60 to 6F
+    "4112525377555B93",
+    "A65557759977911D",
+    "40001A55D0070110",
+    "3523C00099640429",
+    "4929444000000000",  # A0 to AF
 )
 PID_SIZES = bytes(
-    4 if pid % PIDS_IN_A_MAP == 0 else int(size)
+    4 if pid % PIDS_IN_A_MAP == 0 else int(size, 16)
     for pid, size in enumerate("".join(_SIZE_ROWS).ljust(256, "0"))
 )
 
+# These PIDs begin with a byte that says which of their readings the vehicle has. A reading is known
+# by its PID and by the data byte at which it begins.
+_SUPPORTED_IN_TURN = {
+    0x66: (1, 3),
+    0x67: (1, 2),
+    0x68: (1, 2, 3, 4),
+    0x69: (1, 2, 3, 4),
+    0x6C: (1, 2, 3, 4),
+    0x6D: (1, 3),
+    0x70: (1, 3),
+    0x72: (1, 2, 3, 4),
+}
+SUPPORT_BITS = {
+    (pid, byte): 1 << bit
+    for pid, starts in _SUPPORTED_IN_TURN.items()
+    for bit, byte in enumerate(starts)
+}
+
+
+class FullScale(NamedTuple):
+    """A byte with which an ECU stretches a reading's range. A count of 0 leaves the usual one."""
+
+    pid: int
+    byte: int
+    usual_count: float  # the count that would give the usual range
+    bits: int  # of the reading
+    usual_step: float
+    zero: int = 0  # the raw reading that no full scale changes
+
+
+_LAMBDA = FullScale(0x4F, 0, 2, 16, 2 / 2**16)
+_OXYGEN_VOLTAGE = FullScale(0x4F, 1, 8, 16, 8 / 2**16)
+_OXYGEN_CURRENT = FullScale(0x4F, 2, 128, 16, 128 / 2**15, zero=2**15)
+FULL_SCALES = {
+    **{(pid, 0): _LAMBDA for pid in (*range(0x24, 0x2C), *range(0x34, 0x3C), 0x44)},
+    **{(pid, 2): _OXYGEN_VOLTAGE for pid in range(0x24, 0x2C)},
+    **{(pid, 2): _OXYGEN_CURRENT for pid in range(0x34, 0x3C)},
+    (0x0B, 0): FullScale(0x4F, 3, 25.5, 8, 1),  # manifold pressure, in tens of kPa
+    (0x10, 0): FullScale(0x50, 0, 65.535, 16, 0.01),  # air flow, in tens of g/s
+}
+FULL_SCALE_PIDS = tuple(sorted({scale.pid for scale in FULL_SCALES.values()}))
+
+_BEFORE_EACH_PID = {CURRENT_DATA: b"", READ_DATA: bytes([PID_DIDS])}
 _CODE_LETTERS = "PCBU"
 
 
@@ -61,13 +114,23 @@ def single_frame(message: bytes) -> bytes:
 
 
 def readings(message: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each whole PID and its data in an answer to service 01."""
-    if message[:1] != bytes([CURRENT_DATA + POSITIVE]):
+    """Each PID and its data in an answer to service 01, or to UDS.
+
+    A PID of unknown size takes all that is left, since nothing tells where the next one begins.
+    """
+    if not message or (prefix := _BEFORE_EACH_PID.get(message[0] - POSITIVE)) is None:
         return
     rest = message[1:]
-    while rest and 0 < (size := PID_SIZES[rest[0]]) < len(rest):
-        yield rest[0], rest[1 : 1 + size]
-        rest = rest[1 + size :]
+    while rest.startswith(prefix) and len(rest := rest.removeprefix(prefix)) > 1:
+        end = 1 + (PID_SIZES[rest[0]] or len(rest))
+        yield rest[0], rest[1:end]
+        rest = rest[end:]
+
+
+def requested_pids(message: bytes) -> bytes:
+    """The PIDs among the DIDs of a UDS request."""
+    dids = zip(message[1::2], message[2::2], strict=False)
+    return bytes(pid for upper, pid in dids if upper == PID_DIDS)
 
 
 def supported_pids(base: int, bitmap: bytes) -> set[int]:

@@ -38,8 +38,8 @@ class Parameter(NamedTuple):
         return (value - self.offset) / self.scale * signal.scale + signal.offset
 
 
-def _pid(pid: int, bits: int, scale: float, offset: float = 0.0) -> Parameter:
-    return Parameter(pid, None, OBD_FIRST_DATA_BYTE, bits, scale, offset)
+def _pid(pid: int, bits: int, scale: float, offset: float = 0.0, byte: int = 0) -> Parameter:
+    return Parameter(pid, None, OBD_FIRST_DATA_BYTE + byte, bits, scale, offset)
 
 
 def _pgn(pgn: int, byte: int, bits: int, scale: float, offset: float = 0.0) -> Parameter:
@@ -85,13 +85,18 @@ ROAD_SPEEDS = (_pid(0x0D, 8, 1), _pgn(65265, 1, 16, 1 / 256))
 
 LIMITS: dict[Parameter, tuple[str, tuple[Band, ...]]] = {
     _pid(0x05, 8, 1, -40): ("cooling", _too_hot(120)),
+    _pid(0x67, 8, 1, -40, byte=1): ("cooling", _too_hot(120)),
+    _pid(0x67, 8, 1, -40, byte=2): ("cooling", _too_hot(120)),
     _pid(0x5C, 8, 1, -40): ("lubrication", _too_hot(150)),
     _pid(0x42, 16, 0.001): ("battery", _VOLTAGE),
     _pgn(65262, 0, 8, 1, -40): ("cooling", _too_hot(113)),
+    _pgn(65129, 2, 16, 1 / 32, -273): ("cooling", _too_hot(113)),
     _pgn(65262, 2, 16, 1 / 32, -273): ("lubrication", _too_hot(140)),
+    _pgn(65188, 0, 16, 1 / 32, -273): ("lubrication", _too_hot(140)),
     _pgn(65263, 3, 8, 4): ("lubrication", (below(50, 5, When.RUNNING),)),
     _pgn(65271, 2, 16, 0.05): ("battery", _VOLTAGE),
     _pgn(65271, 4, 16, 0.05): ("battery", _VOLTAGE),
+    _pgn(65271, 6, 16, 0.05): ("battery", _VOLTAGE),
     _pgn(65272, 4, 16, 1 / 32, -273): ("transmission", _too_hot(150)),
     _pgn(65198, 2, 8, 8): ("brakes", _BRAKE_AIR),
     _pgn(65198, 3, 8, 8): ("brakes", _BRAKE_AIR),

@@ -14,6 +14,7 @@ from vgatewayd.config.signal import SignalNote, StatedRole
 from vgatewayd.frames import MAX_DATA, Array
 from vgatewayd.signals.bits import bytes_needed
 from vgatewayd.signals.directory import Directory, Entry, group_key, source_key
+from vgatewayd.signals.pids import PID_BYTE, Place, decoding_rules, place_of
 from vgatewayd.signals.roles import names
 from vgatewayd.signals.roles.resolve import role_of
 from vgatewayd.signals.signal import Signal
@@ -25,6 +26,7 @@ from vgatewayd.signals.tables import (
     NOT_AVAILABLE,
     NOT_BUILT,
     OVER_LIMIT,
+    PARKED,
     ROW,
     SIGNED,
     SPAN,
@@ -33,7 +35,9 @@ from vgatewayd.signals.tables import (
 )
 
 MAX_FURTHER_SOURCES = 256  # J1939 messages from addresses that no DBC gives
-OBD_PID_BYTE = 2
+TC1, ETC2, ETC7 = 256, 61445, 65098
+# The PGN and start bit of J1939's gears: selected, current, requested, and the request's echo.
+GEARS = {(ETC2, 0), (ETC2, 24), (TC1, 16), (ETC7, 24)}
 
 Span = tuple[int, int, int]
 
@@ -118,6 +122,7 @@ class Catalog:
             FLOAT if spec.is_float else SIGNED if spec.is_signed else UNSIGNED,
             spec.byte_order == "big_endian",
             signal.pid is not None,
+            *decoding_rules(_place(entry, spec), spec),
             False,
             0,
         )
@@ -127,7 +132,7 @@ class Catalog:
         note = self.notes.get(name) or SignalNote.model_construct(name=name)
         rails = [raw * spec.scale + spec.offset for raw in _raw_range(spec)]
         pid = _pid(entry, spec)
-        is_framing = entry.is_obd and _bytes_needed(spec) <= OBD_PID_BYTE + 1
+        is_framing = entry.is_obd and _bytes_needed(spec) <= PID_BYTE + 1
         statements = [each for each in (self._stated.get(name), self.notes.get(name)) if each]
         role = role_of(entry.message, spec, pid, entry.pgn, statements)
         if not role.part:
@@ -165,7 +170,7 @@ class Catalog:
         )
         marks = [(_bits(spec, raw), _bits(spec, raw), NOT_AVAILABLE) for raw in raws]
         if entry.pgn is not None and not names.is_bookkeeping(spec, signal.quantity):
-            marks += _j1939_marks(spec)
+            marks += _j1939_marks(entry.pgn, spec)
         if signal.is_sensor:
             named = names.named_statuses(spec).items()
             marks += [(_bits(spec, raw), _bits(spec, raw), status) for raw, status in named]
@@ -215,22 +220,33 @@ def _bits(spec: Spec, raw: float) -> int:
     return (round(raw) % 2**spec.length + 2**63) % 2**64 - 2**63
 
 
-def _j1939_marks(spec: Spec) -> list[Span]:
-    """J1939 keeps a parameter's top values for "error" and "not available"."""
+def _j1939_marks(pgn: int, spec: Spec) -> list[Span]:
+    """J1939 keeps a parameter's top values for "error", "not available" and indicators.
+
+    An indicator means what its parameter defines. It is a state of a gear, or of a byte without a
+    unit whose DBC names it. Anywhere else it stands in for the reading, so there is none.
+    """
     if spec.is_float or spec.is_signed or not 2 <= spec.length < 64:
         return []
     top = 2**spec.length - 1
     if spec.length < 8:
         return [(top - 1, top - 1, ERROR_VALUE), (top, top, NOT_AVAILABLE)]
     step = 2 ** (spec.length - 8)
-    return [(0xFE * step, 0xFF * step - 1, ERROR_VALUE), (0xFB * step, top, NOT_AVAILABLE)]
+    marks = [(0xFE * step, 0xFF * step - 1, ERROR_VALUE), (0xFF * step, top, NOT_AVAILABLE)]
+    if spec.length == 8 and (pgn, spec.start) in GEARS:
+        # A driver may also ask for "drive", 0xFC, or to hold the gear, 0xFD.
+        is_request = pgn != ETC2
+        return [*marks, (0xFB, 0xFB, PARKED), (0xFC, 0xFD, VALID if is_request else NOT_AVAILABLE)]
+    states = spec.choices if spec.choices and spec.length == 8 and not spec.unit else ()
+    blanks = (first for first in (0xFB, 0xFC, 0xFD) if first not in states)
+    return marks + [(first * step, (first + 1) * step - 1, NOT_AVAILABLE) for first in blanks]
+
+
+def _place(entry: Entry, spec: Spec) -> Place | None:
+    return place_of(entry.message, spec) if entry.is_obd else None
 
 
 def _pid(entry: Entry, spec: Spec) -> int | None:
-    """The mode 01 PID of a signal in an OBD-II answer, however its DBC nests the multiplexers."""
-    if not (entry.is_obd and spec.multiplexer_signal and spec.multiplexer_ids):
-        return None
-    selector = entry.message.get_signal_by_name(spec.multiplexer_signal)
-    services = {service & 0x3F for service in selector.multiplexer_ids or [1]}
-    is_pid = selector.length == 8 and _bytes_needed(selector) == OBD_PID_BYTE + 1
-    return spec.multiplexer_ids[0] if is_pid and 1 in services else None
+    """The PID of a signal in an answer to service 01."""
+    place = _place(entry, spec)
+    return place.pid if place and place.is_current_data else None

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from cantools.database import Message
 
 from vgatewayd.kernel import helper_kernel
+from vgatewayd.signals.pids import completed
 
 OBD_ANSWERS = [(0x7E8 + ecu, False) for ecu in range(8)]
 OBD_ANSWERS += [(0x18DAF100 + ecu, True) for ecu in range(256)]
@@ -77,7 +78,9 @@ class Directory:
         for index, bus in enumerate(buses):
             for message in bus.given:
                 name = f"{bus.name}:{message.name}" if uses[message.name] > 1 else message.name
-                self._add(Entry(name, index, message, message.frame_id))
+                is_obd = (message.frame_id, message.is_extended_frame) in OBD_ANSWERS
+                whole = completed(message, bus.obd) if is_obd and bus.obd else message
+                self._add(Entry(name, index, whole, message.frame_id))
         for index, bus in enumerate(buses):
             self._add_built_in(index, bus)
         self._by_name = {entry.name: entry for entry in self.entries.values()}

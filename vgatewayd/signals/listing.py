@@ -40,7 +40,7 @@ def decoded_frames(
 
     def number(value: float, raw: int, signal: int) -> float:
         scale, offset, length, kind = rows[signal]
-        if kind == FLOAT or scale % 1 or offset % 1:
+        if kind == FLOAT or scale % 1 or offset % 1 or decoder.gains[signal] != 1:
             return value
         half = 2 ** (length - 1) if kind == SIGNED else 0
         return ((raw + half) % 2**length - half) * int(scale) + int(offset)

@@ -8,6 +8,16 @@ LAYOUT = np.dtype(
     align=True,
 )
 
+PID_RULES = [  # All are 0 for a signal that needs none.
+    ("support_byte", "u1"),  # where an OBD-II answer says whether the vehicle has this reading
+    ("support_mask", "u1"),
+    ("full_scale_pid", "u1"),  # the answer that stretches this reading's range
+    ("full_scale_byte", "u1"),
+    ("usual_count", "f8"),  # what that byte would hold for the standard's usual range
+    ("own_count", "f8"),  # the same for the DBC's range, where that is another
+    ("zero", "f8"),
+]
+
 UNSIGNED, SIGNED, FLOAT = range(3)
 ROW = np.dtype(  # Row i is the catalog's signal i.
     [
@@ -23,6 +33,7 @@ ROW = np.dtype(  # Row i is the catalog's signal i.
         ("kind", "u1"),
         ("big_endian", "?"),
         ("is_pid", "?"),
+        *PID_RULES,
         ("present", "?"),  # in the frame being decoded
         ("selector", "i8"),  # its value there
     ],
@@ -40,6 +51,7 @@ STRAY = 1  # It was decoded from a frame that is no answer for its PID.
 NOT_AVAILABLE = 2
 NAMED_FAULT = 3  # by the DBC's value table
 ERROR_VALUE = 4  # J1939's error indicator
+PARKED = 5  # J1939's gear "park". It marks a span only: the sample is VALID, and counts as neutral.
 
 SAMPLE = np.dtype(
     [

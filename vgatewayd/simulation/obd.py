@@ -8,6 +8,7 @@ import numpy as np
 from vgatewayd.frames import Frames, frame, join, payload
 from vgatewayd.protocols import obd
 from vgatewayd.signals.dbc import built_in_messages
+from vgatewayd.signals.pids import PID_BYTE
 
 ANSWER_IDS = (0x7E8, 0x18DAF110)
 NOT_SUPPORTED = 0x11
@@ -106,6 +107,10 @@ class ObdResponder:
             signal = self._signals[name]
             (pid,) = signal.multiplexer_ids or []
             raw = round(min(max((value - signal.offset) / signal.scale, 0), 2**signal.length - 1))
-            readings[pid] = raw.to_bytes(signal.length // 8).ljust(obd.PID_SIZES[pid], b"\0")
+            byte, size = signal.start // 8 - PID_BYTE - 1, signal.length // 8
+            data = bytearray(readings.get(pid, obd.PID_SIZES[pid]))
+            data[byte : byte + size] = raw.to_bytes(size)
+            data[0] |= obd.SUPPORT_BITS.get((pid, byte), 0)
+            readings[pid] = bytes(data)
         bases = range(0, max(readings), obd.PIDS_IN_A_MAP)
         return readings | {base: obd.support_bitmap(base, readings) for base in bases}

@@ -16,11 +16,13 @@ PARTS = (
     "lubrication",
     "motor",  # an electric drive, with its inverter
     "network",
+    "particulate_filter",
     "pedal",
     "restraints",
     "steering",
     "traction_battery",  # with its charger
     "transmission",
+    "turbocharger",
     "tyres",
     "wheels",
     "other",
