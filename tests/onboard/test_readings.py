@@ -81,6 +81,7 @@ def test_hot_coolant_is_a_danger_wherever_it_is_told(case, dbcs):
         ("7E8#05 4167 03 82AF", "cooling"),
         ("7E8#05 4167 01 82AF", None),  # The second sensor is not fitted, and its byte is filler.
         ("18FE6900#FFFF 0033 FFFFFFFF", "cooling"),
+        ("18FEA400#0036 FFFFFFFFFFFF", "lubrication"),
         ("18FEF700#FFFF FFFF FFFF AA00", "battery"),
     ],
 )

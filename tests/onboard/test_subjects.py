@@ -33,7 +33,8 @@ WORDS = {
     "fuel": "fuel|inject|\\bevap\\b|\\blean\\b|\\brich\\b|contribution|afcm",
     "intake": "intake|manifold|throttle|air flow|charge air|\\bma[pf]\\b|air leak|air cleaner",
     "lubrication": "\\boil\\b",
-    "motor": "motor (?!control)|motor$|generator|inverter|electronics cool|hybrid/ev powertrain|dc/ac",
+    "motor": "motor (?!control)|motor$|generator|inverter|electronics cool"
+    "|hybrid/ev powertrain|dc/ac",
     "network": "communications? (with|bus|link|fault)|invalid data|software incompat",
     "particulate_filter": "particulate|regeneration (?!torque)",
     "pedal": "pedal",
