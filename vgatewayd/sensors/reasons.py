@@ -39,8 +39,10 @@ REASONS = {
     tables.ERRATIC: "{name} keeps jumping further than it can, lately to {value}, as with a "
     "loose contact.",
     tables.MISCOUNTS: "{name} has stopped counting in order, so its message may be stale.",
-    tables.NEVER_READY: "{name} has read {value} for {lasted_s:.0f} s; in healthy drives it gives "
-    "a reading much sooner.",
+    tables.NEVER_READY: "{name} has read {value} for {lasted_s:.0f} s, as it does with an open "
+    "or shorted wire; it used to give readings.",
+    tables.MISSING: "{name} used to be sent, but has not been heard for {lasted_s:.0f} s of this "
+    "drive, while its bus goes on.",
 }
 # Every drive begins and ends with these, and the bus's own event tells of them.
 _ROUTINE = {tables.NOT_HEARD, tables.ASLEEP, tables.NOT_SENT}
@@ -62,7 +64,7 @@ def verdict_of(change: np.void, catalog: Catalog) -> Verdict:
     }
     if is_blamed and not signal.private:
         evidence |= {"last_good": good, "unit": signal.unit}
-        evidence |= {} if cause == tables.SILENT else {"value": value}
+        evidence |= {} if cause in (tables.SILENT, tables.MISSING) else {"value": value}
     reason = REASONS[cause].format(
         name=signal.name,
         value=reading(value, signal),

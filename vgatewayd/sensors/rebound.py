@@ -2,13 +2,14 @@
 
 A value is odd if its unit makes it impossible, if it leaps to a rail, or if the node marks it. An
 odd value is kept out of the windows, and becomes a fault if it lasts. The odd value that a sensor
-starts up with is a placeholder, then and later. Any other jump is taken as a real step and anchors
-the rule anew; only many of them together are a fault.
+starts up with is a placeholder, then and later, and is a fault only while a reading is due. Any
+other jump is taken as a real step and anchors the rule anew; only many, to and fro, are a fault.
 """
 
 import numpy as np
 
 from vgatewayd.kernel import as_int, helper_kernel
+from vgatewayd.sensors.silence import WAITS
 from vgatewayd.sensors.tables import (
     AT_RAIL,
     ERRATIC,
@@ -20,41 +21,49 @@ from vgatewayd.sensors.tables import (
     PLAUSIBLE,
     REPORTS_FAULT,
 )
-from vgatewayd.signals.tables import ERROR_VALUE, NAMED_FAULT, NOT_AVAILABLE
+from vgatewayd.signals.tables import ERROR_VALUE, NAMED_FAULT, NOT_AVAILABLE, VALID
 from vgatewayd.signals.windows import FAULTY, OK, SUSPECT, UNAVAILABLE
 
 CONFIRM_S = 1.0
 HEAL_S = 10.0
 SELF_TEST_S = 10.0  # a node may mark a sensor as failed while it starts
+SHUTDOWN_S = 5.0  # a node may send its top codes for this long as it is switched off
 NO_READING_S = 3.0  # a shorter spell without a reading changes no state
 RESTART_S, RESTART_GAPS = 1.5, 5  # after a pause this long, the node may have started anew
 FIRST_GAP_S = 120.0  # the same, while its period is unknown
 STRIKE_LEAK_S = 10.0
 SUSPECT_STRIKES, FAULTY_STRIKES = 1.5, 5.5
 COUNTS_SKIPPED = 4  # frames may be lost
+SIGN_CROSSINGS, SIGN_STEPS = 3, 4  # this many moves this small, between zero and the top codes
 
 
 @helper_kernel
 def check_sample(rule: np.void, track: np.void, time: float, value: float, status: int) -> bool:
     """Note a sample, and say whether it is believed, and so is the `good` value now."""
     _note_arrival(track, time)
+    if rule["wrap"] > 0 and not track["is_signed"] and status == VALID:
+        _check_sign(rule, track, value)
     odd = _oddity(rule, track, value, status)
-    track["change"] = abs(value - track["good"]) if track["was_valid"] else 0.0
+    rise = _meant(rule, track, value) - _meant(rule, track, track["good"])
+    track["change"] = abs(rise) if track["was_valid"] else 0.0
     if odd != PLAUSIBLE:
         if odd != track["odd"]:
             track["odd_since"] = time
             if track["odd"] == PLAUSIBLE and (odd in (IMPOSSIBLE, AT_RAIL)):
                 _strike(track, time)
         if odd == PLACEHOLDER:
-            track["placeholder"] = value
+            track["placeholder"] = np.nan if track["state"] == FAULTY else value
         track["odd_value"], track["calm_since"] = value, time
     elif track["was_valid"]:
         periods = max(1.0, (time - track["good_at"]) / rule["period_s"])
         if track["change"] > rule["jump"] * periods:
-            _strike(track, time)
+            _note_jump(rule, track, time, 1 if rise > 0 else -1)
             track["odd_value"] = value
     else:
         track["was_valid"], track["calm_since"] = True, time
+    if track["state"] == FAULTY and track["cause"] == AT_RAIL and value == track["odd_value"]:
+        # A road speed may begin a drive at 0, but that does not show its fault to be gone.
+        track["calm_since"] = time
     track["odd"] = odd
     if odd not in (PLAUSIBLE, MISCOUNTS):
         return False
@@ -68,11 +77,44 @@ def _note_arrival(track: np.void, time: float) -> None:
     usual_s = (track["heard_at"] - track["first_heard_at"]) / (heard - 1)
     if heard == 0 or gap_s > (max(RESTART_S, RESTART_GAPS * usual_s) if heard > 1 else FIRST_GAP_S):
         track["was_valid"], track["odd"] = False, PLAUSIBLE
+        track["last"], track["crossings"] = np.nan, 0
     if heard == 0:
         track["first_heard_at"], track["longest_gap_s"] = time, 0.0
     else:
         track["longest_gap_s"] = max(track["longest_gap_s"], gap_s)
     track["heard"], track["heard_at"] = heard + 1, time
+
+
+@helper_kernel
+def _signed(rule: np.void, value: float) -> float:
+    return value - rule["wrap"] if value > rule["reserved"] - rule["wrap"] / 2 else value
+
+
+@helper_kernel
+def _meant(rule: np.void, track: np.void, value: float) -> float:
+    return _signed(rule, value) if track["is_signed"] else value
+
+
+@helper_kernel
+def _check_sign(rule: np.void, track: np.void, value: float) -> None:
+    """A signed value that is read as unsigned wraps round to the top as it falls below zero.
+
+    The top codes may also mean "no value", so a crossing to one of them proves less.
+    """
+    last, track["last"] = track["last"], value
+    top, bottom = max(value, last), min(value, last)
+    if not abs(_signed(rule, value) - _signed(rule, last)) < rule["wrap"] / 16:
+        return
+    is_crossing = top - bottom > rule["wrap"] * 15 / 16
+    if is_crossing and top > rule["reserved"]:
+        track["crossings"] += bottom + rule["wrap"] - top <= SIGN_STEPS * rule["step"]
+        track["is_signed"] = track["crossings"] >= SIGN_CROSSINGS
+    else:
+        track["is_signed"] = is_crossing or (
+            track["crossings"] > 0 and bottom <= rule["reserved"] < top
+        )
+    if track["is_signed"]:
+        track["strikes"] = 0.0
 
 
 @helper_kernel
@@ -87,10 +129,10 @@ def _oddity(rule: np.void, track: np.void, value: float, status: int) -> int:
         counts = 0 < step <= COUNTS_SKIPPED * rule["count_step"]
         return PLAUSIBLE if counts or not track["was_valid"] else MISCOUNTS
 
-    is_rail = value == rule["low_rail"] or value == rule["high_rail"]
+    is_rail = value in (rule["low_rail"], rule["high_rail"]) and not track["is_signed"]
     if status == NAMED_FAULT:
         odd = REPORTS_FAULT
-    elif not rule["low"] <= value <= rule["high"]:
+    elif not rule["low"] <= _meant(rule, track, value) <= rule["high"]:
         odd = IMPOSSIBLE
     elif is_rail and not track["was_valid"]:
         return PLAUSIBLE if rule["is_road_speed"] and value == 0 else PLACEHOLDER
@@ -99,6 +141,14 @@ def _oddity(rule: np.void, track: np.void, value: float, status: int) -> int:
     else:
         return PLAUSIBLE
     return odd if track["was_valid"] and value != track["placeholder"] else PLACEHOLDER
+
+
+@helper_kernel
+def _note_jump(rule: np.void, track: np.void, time: float, direction: int) -> None:
+    """A loose contact jumps to and fro. Jumps that all go one way are a steep, real change."""
+    if direction != track["direction"] and time - track["jumped_at"] <= rule["dwell_s"]:
+        _strike(track, time)
+    track["direction"], track["jumped_at"] = direction, time
 
 
 @helper_kernel
@@ -116,15 +166,25 @@ def _strike(track: np.void, time: float) -> None:
 
 
 @helper_kernel
-def state_by_values(rule: np.void, track: np.void, time: float) -> tuple[int, int]:
-    """The state and its cause, for a sensor that is being heard. A fault heals slowly."""
+def state_by_values(rule: np.void, track: np.void, time: float, used_at: float) -> tuple[int, int]:
+    """The state and its cause, for a sensor that is being heard. A fault heals slowly.
+
+    `used_at` is the last time at which the sensor's node was surely not being switched off.
+    """
     odd, lasted_s = as_int(track["odd"]), track["heard_at"] - track["odd_since"]
     is_wrong = odd in (IMPOSSIBLE, AT_RAIL, REPORTS_FAULT, MISCOUNTS)
-    if odd == REPORTS_FAULT and not track["was_valid"] and lasted_s < SELF_TEST_S:
+    wrong_s = lasted_s
+    is_top_code = odd in (IMPOSSIBLE, AT_RAIL) and track["odd_value"] > rule["reserved"]
+    if is_top_code and lasted_s < SHUTDOWN_S:
+        wrong_s = min(lasted_s, used_at - track["odd_since"])
+    is_starting = odd == REPORTS_FAULT and not track["was_valid"] and lasted_s < SELF_TEST_S
+    if is_wrong and (is_starting or wrong_s < 0):
         is_wrong, odd = False, NO_READING
-    if is_wrong and lasted_s >= (rule["confirm_s"] if odd == AT_RAIL else CONFIRM_S):
+    if is_wrong and wrong_s >= (rule["confirm_s"] if odd == AT_RAIL else CONFIRM_S):
         return FAULTY, odd
-    if odd == PLACEHOLDER and lasted_s >= rule["ready_s"]:
+    ready_s = max(rule["ready_s"], WAITS * track["wait_s"])
+    is_late = min(lasted_s, track["missed_s"]) >= ready_s
+    if odd == PLACEHOLDER and is_late and track["odd_value"] != rule["cold_rail"]:
         return FAULTY, NEVER_READY
     strikes = _strikes(track, time)
     if strikes > FAULTY_STRIKES:
@@ -138,4 +198,10 @@ def state_by_values(rule: np.void, track: np.void, time: float) -> tuple[int, in
         return UNAVAILABLE, odd
     if strikes > SUSPECT_STRIKES:
         return SUSPECT, ERRATIC
+    # One sample of a counter does not show that it counts.
+    has_passed = (
+        track["count"] > 0 and odd == PLAUSIBLE and (track["heard"] > 1 or not rule["count_step"])
+    )
+    if track["state"] == UNAVAILABLE and not has_passed:
+        return UNAVAILABLE, as_int(track["cause"])
     return OK, PLAUSIBLE

@@ -2,17 +2,19 @@
 
 import numpy as np
 
-from vgatewayd.frames import Array, Frames
+from vgatewayd.frames import ERROR, OWN, Array, Frames
 from vgatewayd.kernel import as_int, helper_kernel, lean_kernel
+from vgatewayd.sensors.presence import call_roll
 from vgatewayd.sensors.rebound import check_sample, state_by_values
 from vgatewayd.sensors.silence import (
+    cause_of_absence,
     cause_of_silence,
     close_bus_window,
     note_answer,
     note_frame,
-    vehicle_use,
+    note_use,
 )
-from vgatewayd.sensors.tables import ASLEEP, NOT_HEARD, NOT_SENT, SILENT, UP
+from vgatewayd.sensors.tables import MISSING, NOT_SENT, PLAUSIBLE, SILENT, UP
 from vgatewayd.signals.tables import STRAY, VALID
 from vgatewayd.signals.windows import FAULTY, UNAVAILABLE, WINDOW_S
 
@@ -28,13 +30,14 @@ def scan(
     rules: Array,
     tracks: Array,
     buses: Array,
+    vehicles: Array,
     clocks: Array,
     ends: Array,
     cells: Array,
     changes: Array,
 ) -> tuple[bool, int, int]:
     """Says whether it finished or ran out of room, and how many windows and changes it wrote."""
-    clock, closed, changed = clocks[0], 0, 0
+    vehicle, clock, closed, changed = vehicles[0], clocks[0], 0, 0
     while True:
         is_frame = clock["frame"] < len(frames)
         time = max(clock["time"], frames[clock["frame"]]["time"] if is_frame else until)
@@ -43,7 +46,11 @@ def scan(
                 return False, closed, changed
             end = ends[closed] = clock["window_end"]
             changed, busy = _close_buses(buses, end, changes, changed)
-            changed = _close_signals(rules, tracks, buses, end, cells[closed], changes, changed)
+            note_use(rules, tracks, vehicle, end)
+            call_roll(rules, tracks, buses, vehicle, end)
+            changed = _close_signals(
+                rules, tracks, buses, vehicle, end, cells[closed], changes, changed
+            )
             clock["window_end"] = end + WINDOW_S if busy else np.inf
             closed += 1
         clock["time"] = time
@@ -62,6 +69,10 @@ def scan(
             if rules[signal]["count_step"] > 0:
                 is_stale |= samples[last]["value"] == tracks[signal]["good"]
             last += 1
+        if first < last:
+            tracks[rules[samples[first]["signal"]]["node"]]["node_heard_at"] = time
+        elif not frame["flags"] & (ERROR | OWN):
+            vehicle["other_count"] += 1
         for index in range(first, last):
             sample = samples[index]
             rule, track = rules[sample["signal"]], tracks[sample["signal"]]
@@ -107,20 +118,21 @@ def _close_signals(
     rules: Array,
     tracks: Array,
     buses: Array,
+    vehicle: np.void,
     end: float,
     cells: Array,
     changes: Array,
     changed: int,
 ) -> int:
-    use = vehicle_use(rules, tracks, end)
     for index in range(len(rules)):
         rule, track, cell = rules[index], tracks[index], cells[index]
-        state, cause = _state(rule, track, buses[rule["bus"]], end, use)
-        is_known = rule["expected"] or track["heard_at"] > -np.inf
+        used_at = max(vehicle["used_at"], tracks[rule["node"]]["node_turning_at"])
+        state, cause = _state(rule, track, buses[rule["bus"]], end, vehicle["use"], used_at)
+        is_known = rule["expected"] or track["heard_at"] > -np.inf or state == FAULTY
         if state != track["reported"] and rule["watched"] and is_known:
             change = changes[changed]
             change["time"], change["index"], change["is_bus"] = end, index, False
-            change["onset"] = track["heard_at"] if cause == SILENT else track["odd_since"]
+            change["onset"] = _onset(track, cause, end)
             change["value"], change["good"] = track["odd_value"], track["good"]
             change["state"], change["cause"] = state, cause
             change["previous_cause"] = track["cause"]
@@ -144,21 +156,27 @@ def _close_signals(
 
 
 @helper_kernel
-def _state(rule: np.void, track: np.void, bus: np.void, end: float, use: int) -> tuple[int, int]:
+def _onset(track: np.void, cause: int, end: float) -> float:
+    if cause == MISSING:
+        return end - track["missed_s"]
+    return track["heard_at"] if cause == SILENT else track["odd_since"]
+
+
+@helper_kernel
+def _state(
+    rule: np.void, track: np.void, bus: np.void, end: float, use: int, used_at: float
+) -> tuple[int, int]:
     """A fault stays while its sensor is not heard, for only good readings heal it."""
-    if not bus["awake"]:
-        track["heard"] = 0
     if track["heard_at"] >= end - WINDOW_S:
         track["bus_rate"] = bus["rate"]
     if track["heard"] == 0:
-        absence = ASLEEP if track["heard_at"] > -np.inf else NOT_HEARD
+        absence = cause_of_absence(rule, track)
     else:
         absence = cause_of_silence(rule, track, bus, end, use)
-    if absence not in (ASLEEP, NOT_HEARD, NOT_SENT, SILENT):
-        return state_by_values(rule, track, end)
+    if absence == PLAUSIBLE:
+        return state_by_values(rule, track, end, used_at)
     if track["state"] == FAULTY:
         return FAULTY, as_int(track["cause"])
-    is_blamed = absence == SILENT and rule["watched"] and track["was_valid"]
-    return (
-        (FAULTY, SILENT) if is_blamed else (UNAVAILABLE, NOT_SENT if absence == SILENT else absence)
-    )
+    if absence in (SILENT, MISSING):
+        return (FAULTY, absence) if rule["watched"] else (UNAVAILABLE, NOT_SENT)
+    return UNAVAILABLE, absence

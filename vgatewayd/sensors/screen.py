@@ -41,5 +41,5 @@ def _screen(frames: Frames, samples: Array, rules: Array, tracks: Array, plausib
         check_sample(rule, track, time, value, sample["status"])
         is_impossible = track["odd"] == PLACEHOLDER and not rule["low"] <= value <= rule["high"]
         is_odd = track["odd"] not in (PLAUSIBLE, NO_READING, PLACEHOLDER)
-        if is_impossible or is_odd or track["struck_at"] == time:
+        if is_impossible or is_odd or track["jumped_at"] == time:
             plausible[sample["frame"]] = False

@@ -1,7 +1,7 @@
 """Whether a bus is awake, and whether a silent sensor is to blame.
 
 A sensor is blamed only if it was sent regularly, its bus has gone on without it, somebody asked for
-it where that is needed, and the vehicle is not being switched off.
+it where that is needed, and it is due in the vehicle's present mode (see `presence`).
 """
 
 import numpy as np
@@ -9,23 +9,31 @@ import numpy as np
 from vgatewayd.frames import ERROR, EXTENDED, OWN, Array
 from vgatewayd.kernel import as_int, helper_kernel
 from vgatewayd.sensors.tables import (
+    ASLEEP,
     BUS_ASLEEP,
     BUS_OFF,
     ERROR_PASSIVE,
+    IN_USE,
+    MISSING,
+    NOT_HEARD,
     NOT_SENT,
+    PARKED,
     PLAUSIBLE,
     REGULAR,
     SILENT,
+    THIS_DRIVE,
     UNTOLD,
     UP,
+    USE_UNKNOWN,
 )
 
 SLEEP_S = 5.0
 SILENCE_S = 10.0  # without a model; healthy buses have gaps of several seconds
 UNANSWERED = 3  # requests for a PID, where they can be heard
 PASSIVE_S = 30.0  # not every driver says when error-passive is over
-MOVING, RUNNING = 10.0, 300.0  # road speed and engine speed
-IN_USE, PARKED, USE_UNKNOWN = range(3)
+TRAFFIC_KEPT, PARKED_TRAFFIC_KEPT = 0.6, 0.95  # with less, the vehicle is being switched off
+REGULAR_SAMPLES = 10
+WAITS = 3  # a sensor may take this many times its longest healthy wait
 
 # From linux/can/error.h.
 CAN_ERR_CRTL, CAN_ERR_BUSOFF, CAN_ERR_RESTARTED = 0x04, 0x40, 0x100
@@ -101,22 +109,40 @@ def close_bus_window(bus: np.void, end: float) -> int:
 
 
 @helper_kernel
-def vehicle_use(rules: Array, tracks: Array, end: float) -> int:
+def note_use(rules: Array, tracks: Array, vehicle: np.void, end: float) -> None:
     """By a vote of the speed signals. A road speed counts even when silent: no vehicle is switched
-    off at speed."""
-    moving = running = voters = 0
+    off at speed. A shaft that turns may be a fan's, unless it is known to be the engine's."""
+    moving = wheels = running = engines = 0
+    running_at, is_turning = -np.inf, False
     for index in range(len(rules)):
         rule, track = rules[index], tracks[index]
-        if track["heard"] > 0 and track["was_valid"]:
-            if rule["is_road_speed"]:
-                moving += 1 if track["good"] > MOVING else -1
+        if track["heard"] == 0 or not track["was_valid"]:
+            continue
+        if rule["is_road_speed"]:
+            moving += 1 if track["good"] > rule["turning"] else -1
+            wheels += 1
+        elif rule["is_shaft_speed"]:
+            is_fresh = end - track["good_at"] < patience_s(rule, track) / 3
+            turns = is_fresh and rule["turning"] < track["good"] < rule["racing"]
+            if turns:
+                node, is_turning = tracks[rule["node"]], True
+                node["node_turning_at"] = max(node["node_turning_at"], track["good_at"])
             if rule["is_engine_speed"]:
-                is_fresh = end - track["good_at"] < patience_s(rule, track) / 3
-                running += 1 if track["good"] > RUNNING and is_fresh else -1
-            voters += rule["is_road_speed"] or rule["is_engine_speed"]
-    if moving > 0 or running > 0:
-        return IN_USE
-    return PARKED if voters else USE_UNKNOWN
+                running += 1 if turns else -1
+                engines += 1
+                if turns and not rule["is_guessed"]:
+                    running_at = max(running_at, track["good_at"])
+    if moving > 0 or (running > 0 and running_at > -np.inf):
+        vehicle["use"], vehicle["used_at"] = IN_USE, end if moving > 0 else running_at
+    elif (engines and running <= 0) or (wheels and not is_turning):
+        vehicle["use"] = PARKED
+    else:
+        vehicle["use"] = USE_UNKNOWN
+
+
+@helper_kernel
+def usual_gap_s(track: np.void) -> float:
+    return (track["heard_at"] - track["first_heard_at"]) / max(track["heard"] - 1, 1)
 
 
 @helper_kernel
@@ -124,8 +150,16 @@ def patience_s(rule: np.void, track: np.void) -> float:
     """How long a signal may go unheard."""
     if not np.isnan(rule["silence_s"]):
         return rule["silence_s"]
-    usual_s = (track["heard_at"] - track["first_heard_at"]) / max(track["heard"] - 1, 1)
-    return max(SILENCE_S, 10 * usual_s, 3 * track["longest_gap_s"])
+    remembered_s = WAITS * track["wait_s"] if track["heard"] < REGULAR_SAMPLES else 0.0
+    return max(SILENCE_S, 10 * usual_gap_s(track), 3 * track["longest_gap_s"], remembered_s)
+
+
+@helper_kernel
+def cause_of_absence(rule: np.void, track: np.void) -> int:
+    """For a signal that has not been heard since its bus woke: MISSING if it is to blame."""
+    if track["missed_s"] > max(rule["arrival_s"], WAITS * track["wait_s"]):
+        return MISSING
+    return ASLEEP if track["heard_at"] > -np.inf else NOT_HEARD
 
 
 @helper_kernel
@@ -135,16 +169,21 @@ def cause_of_silence(rule: np.void, track: np.void, bus: np.void, end: float, us
     if end - track["heard_at"] <= limit_s:
         return PLAUSIBLE
     others_at, others_since = bus["heard_at"], bus["live_since"]
+    is_known = False
     if rule["pid"] >= 0:
         others_at, others_since = bus["answered_at"], max(others_since, bus["answering_since"])
         unanswered = bus["requests"][rule["pid"]] - track["requests"]
         if bus["requested_at"] >= track["first_heard_at"] and unanswered < UNANSWERED:
             return NOT_SENT
+    elif track["is_due"]:
+        is_known = (rule["modes"] | track["modes"]) & ~THIS_DRIVE != 0
+    else:
+        track["excused_at"] = end
     traffic_kept = bus["rate"] / track["bus_rate"]
-    if use != IN_USE and traffic_kept < (0.95 if use == PARKED else 0.6):
+    if use != IN_USE and traffic_kept < (PARKED_TRAFFIC_KEPT if use == PARKED else TRAFFIC_KEPT):
         track["excused_at"] = end
     missed_s = others_at - max(track["heard_at"], track["excused_at"], others_since)
-    if missed_s > limit_s and _is_regular(rule, track, bus):
+    if missed_s > limit_s and (is_known or (track["was_valid"] and is_regular(rule, track, bus))):
         return SILENT
     # While the verdict is still open, an `ok` sensor does not pass through `unavailable`.
     is_open = missed_s > limit_s / 2 and end - track["heard_at"] <= 1.5 * limit_s
@@ -152,10 +191,10 @@ def cause_of_silence(rule: np.void, track: np.void, bus: np.void, end: float, us
 
 
 @helper_kernel
-def _is_regular(rule: np.void, track: np.void, bus: np.void) -> bool:
+def is_regular(rule: np.void, track: np.void, bus: np.void) -> bool:
     """With no model: a burst of frames on some event, which then ends, does not count."""
     if rule["sending"] != UNTOLD:
         return rule["sending"] == REGULAR and track["heard"] > 1
     heard_s = track["heard_at"] - track["first_heard_at"]
     from_the_start = track["first_heard_at"] - bus["woke_at"] < 2 + 2 * track["longest_gap_s"]
-    return track["heard"] >= 10 and heard_s >= (5.0 if from_the_start else 60.0)
+    return track["heard"] >= REGULAR_SAMPLES and heard_s >= (5.0 if from_the_start else 60.0)

@@ -17,10 +17,17 @@ import numpy as np
     ERRATIC,
     MISCOUNTS,
     NEVER_READY,
-) = range(13)
+    MISSING,
+) = range(14)
 
 NOT_REPORTED = 255  # a state that differs from every real one
 REGULAR, SPORADIC, UNTOLD = range(3)  # how a signal is sent, by what was learned
+IN_USE, PARKED, USE_UNKNOWN = range(3)
+
+# A mode is a set of sensors that were sent together, and has a bit in each one's `modes`.
+DRIVING, THIS_DRIVE = 1, 2
+FIXED_MODES, MOST_MODES = 2, 32
+SHORTEST_WAIT_S = 2.0
 
 # The rebound rule table. A reading's MIN and MAX are the last good value ± `jump` for each period
 # gone by. The paper's L and LN are in the loopback table.
@@ -31,11 +38,21 @@ RULE = np.dtype(
         ("low_rail", "f8"),  # NaN where it is a natural value
         ("high_rail", "f8"),
         ("rail_jump", "f8"),  # the least jump to a rail that is blamed
+        ("cold_rail", "f8"),  # a rail that a cold start may truly read; else NaN
+        ("reserved", "f8"),  # above this are the top codes, which may mean "no value"
+        ("wrap", "f8"),  # what a wrong sign in the DBC would add to a negative value; else 0
+        ("step", "f8"),  # its resolution
         ("jump", "f8"),
+        ("dwell_s", "f8"),  # a jump that holds for this long is a true step
         ("period_s", "f8"),
         ("confirm_s", "f8"),  # how long an odd value must last
         ("silence_s", "f8"),  # NaN: judge by the gaps seen in this drive
         ("ready_s", "f8"),  # how long a placeholder may last
+        ("arrival_s", "f8"),  # how long it may go unheard at the start of a drive
+        ("turning", "f8"),  # a speed above this shows that the vehicle moves or the shaft turns
+        ("racing", "f8"),  # a shaft's speed above this is no engine's
+        ("modes", "i8"),  # by the model
+        ("node", "i4"),  # the first signal of its sender, whose track holds the sender's times
         ("count_step", "f8"),  # of a rolling counter; else 0
         ("pid", "i2"),  # if it is only sent on request; else -1
         ("bus", "u1"),
@@ -43,7 +60,9 @@ RULE = np.dtype(
         ("watched", "?"),  # its state is reported
         ("expected", "?"),  # even before it is heard
         ("is_road_speed", "?"),
+        ("is_shaft_speed", "?"),
         ("is_engine_speed", "?"),
+        ("is_guessed", "?"),  # only its name says that it is the engine's
     ],
     align=True,
 )
@@ -65,6 +84,17 @@ TRACK = np.dtype(
         ("calm_since", "f8"),
         ("strikes", "f8"),  # a leaky count of jumps and odd spells
         ("struck_at", "f8"),
+        ("jumped_at", "f8"),
+        ("last", "f8"),  # the last sample, believed or not
+        ("node_heard_at", "f8"),
+        ("node_turning_at", "f8"),  # when its sender last reported a turning shaft
+        ("sent_s", "f8"),  # for which it has had readings without a break
+        ("use_s", "f8"),  # for which the vehicle has been in use in this drive
+        ("sent_in_use_s", "f8"),
+        ("waited_s", "f8"),  # for its first reading in this drive
+        ("wait_s", "f8"),  # the longest healthy wait in any drive, rounded up
+        ("missed_s", "f8"),  # for which it has been due, since its last reading
+        ("modes", "i8"),
         ("sum", "f8"),  # of the open window
         ("travel", "f8"),
         ("jump", "f8"),
@@ -74,6 +104,12 @@ TRACK = np.dtype(
         ("requests", "i8"),  # for its PID, when it was last heard
         ("odd", "u1"),  # the cause that the last sample gave
         ("was_valid", "?"),  # since it last paused
+        ("was_ready", "?"),  # in this drive
+        ("is_absent", "?"),  # it is overdue, or sends a placeholder
+        ("is_due", "?"),
+        ("is_signed", "?"),  # though its DBC says that it is not
+        ("crossings", "u1"),  # between zero and the top codes, since it last paused
+        ("direction", "i1"),  # of its last jump
         ("state", "u1"),
         ("cause", "u1"),
         ("reported", "u1"),
@@ -104,6 +140,21 @@ BUS = np.dtype(
     align=True,
 )
 
+VEHICLE = np.dtype(
+    [
+        ("used_at", "f8"),  # when a speed last showed it to be in use
+        ("other_rate", "f8"),  # frames in a window that no DBC describes, smoothed
+        ("other_count", "i8"),  # those in the open window
+        ("other_rates", "i8", (MOST_MODES,)),  # as each mode had it; 0 if it is not known
+        ("mode_count", "i8"),
+        ("steady", "i8"),  # how many sensors are, and for how long that has held
+        ("settled_s", "f8"),
+        ("revision", "i8"),  # counts the changes of what is remembered
+        ("use", "i8"),
+    ],
+    align=True,
+)
+
 CHANGE = np.dtype(
     [
         ("time", "f8"),
@@ -122,10 +173,12 @@ CHANGE = np.dtype(
 
 def new_tracks(count: int) -> np.ndarray:
     tracks = np.zeros(count, TRACK)
-    for name in ("good", "placeholder", "odd_value", "rejected"):
+    for name in ("good", "placeholder", "odd_value", "rejected", "last"):
         tracks[name] = np.nan
-    for name in ("good_at", "heard_at", "excused_at", "struck_at"):
+    for name in ("good_at", "heard_at", "excused_at", "struck_at", "jumped_at"):
         tracks[name] = -np.inf
+    tracks["node_heard_at"] = tracks["node_turning_at"] = -np.inf
+    tracks["wait_s"] = SHORTEST_WAIT_S
     tracks["cause"], tracks["reported"] = NOT_HEARD, NOT_REPORTED
     return tracks
 
@@ -136,3 +189,10 @@ def new_buses(count: int) -> np.ndarray:
         buses[name] = -np.inf
     buses["reported"] = BUS_ASLEEP
     return buses
+
+
+def new_vehicles() -> np.ndarray:
+    """One record, in an array so that a kernel can change it."""
+    vehicles = np.zeros(1, VEHICLE)
+    vehicles["used_at"], vehicles["mode_count"] = -np.inf, FIXED_MODES
+    return vehicles

@@ -4,18 +4,21 @@ States change only at a window's end, so that how frames are batched changes not
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import structlog
+from pydantic import ValidationError
 
 from vgatewayd.frames import NO_FRAMES, Array, Frames
+from vgatewayd.sensors.memory import Memory, dump_memory, load_fault, load_memory
 from vgatewayd.sensors.rules import Rule, rule_row
 from vgatewayd.sensors.scan import CLOCK, scan, window_end
-from vgatewayd.sensors.tables import CHANGE, RULE, SILENT, UP, new_buses, new_tracks
+from vgatewayd.sensors.tables import CHANGE, RULE, UP, new_buses, new_tracks, new_vehicles
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.decode import Decoder
-from vgatewayd.signals.windows import CELL, FAULTY, OK, WINDOW_S, Windows
+from vgatewayd.signals.windows import CELL, WINDOW_S, Windows
 from vgatewayd.verdicts import Verdict
 
 MOST_WINDOWS = 256  # in one table
@@ -27,11 +30,17 @@ class SensorTables:
     def __init__(self, catalog: Catalog, learned: Mapping[str, Rule]) -> None:
         self._catalog, self._learned = catalog, learned
         self.rules, self.tracks = np.zeros(0, RULE), new_tracks(0)
+        self._nodes: dict[tuple[int, str], int] = {}
 
     def grow(self) -> None:
         if added := self._catalog.signals[len(self.rules) :]:
             counters = {name for name, note in self._catalog.notes.items() if note.counter}
-            rows = [rule_row(s, self._learned.get(s.name), s.name in counters) for s in added]
+            rows = []
+            for column, signal in enumerate(added, len(self.rules)):
+                node = self._nodes.setdefault((signal.bus, signal.node or signal.message), column)
+                rows.append(
+                    rule_row(signal, self._learned.get(signal.name), signal.name in counters, node)
+                )
             self.rules = np.concatenate([self.rules, np.array(rows, RULE)], dtype=RULE)
             self.tracks = np.concatenate(
                 [self.tracks, new_tracks(len(added))], dtype=self.tracks.dtype
@@ -47,13 +56,17 @@ class Collector:
         remembered: Mapping[str, Any] | None = None,
     ) -> None:
         self._catalog = catalog
-        self._known = set(filter(catalog.knows, (remembered or {}).get("signals", ())))
         self._decoder = Decoder(catalog, drops)
         self._tables = SensorTables(catalog, learned or {})
         self._buses = new_buses(len(catalog.directory.bus_names))
+        self._vehicles = new_vehicles()
         self._clock = np.array([(-np.inf, np.inf, 0, 0)], CLOCK)
         self._changes = np.zeros(0, CHANGE)
         self.samples = self._decoder.decode(NO_FRAMES)
+        self._wrong_signs: set[int] = set()
+        memory = _read_memory(remembered or {})
+        self._add_columns([*(learned or {}), *memory.signals])
+        load_memory(memory, catalog.signals, self._tables.tracks, self._vehicles[0])
 
     @property
     def awake(self) -> bool:
@@ -63,19 +76,18 @@ class Collector:
     @property
     def revision(self) -> int:
         """Changes whenever `remembered` does."""
-        return len(self._known)
+        return int(self._vehicles["revision"][0]) + len(self._wrong_signs)
 
     def remembered(self) -> dict[str, Any]:
         """What this and earlier drives sent regularly, in JSON's types."""
-        return {"signals": sorted(self._known)}
+        return dump_memory(self._catalog.signals, self._tables.tracks, self._vehicles[0])
 
     def restore(self, faults: Sequence[Verdict]) -> None:
         """Begin with the sensors of these standing faults as faulty, until good readings come."""
-        names = [f.name for f in faults if (f.kind, f.state) == ("sensor", "faulty")]
-        columns = [self._catalog.column(name) for name in names if self._catalog.knows(name)]
-        self._tables.grow()
-        for column in columns:
-            self._tables.tracks[["state", "reported", "cause"]][column] = FAULTY, FAULTY, SILENT
+        standing = {f.name: f for f in faults if (f.kind, f.state) == ("sensor", "faulty")}
+        for column in self._add_columns(standing):
+            signal = self._catalog.signals[column]
+            load_fault(standing[signal.name], signal, self._tables.tracks[column])
 
     def excuse(self, bus: int, time: float) -> None:
         """Frames of this bus were lost on the way here: silence until now is no sensor's fault."""
@@ -100,11 +112,37 @@ class Collector:
             first = min(clock["window_end"], frames["time"][0] if len(frames) else until)
             room = int(min(max(until - first, 0) / WINDOW_S + 2, MOST_WINDOWS))
             ends, cells = np.empty(room), np.empty((room, width), CELL)
-            state = tables.rules, tables.tracks, self._buses, self._clock
+            state = tables.rules, tables.tracks, self._buses, self._vehicles, self._clock
             finished, closed, changed = scan(
                 frames, self.samples, until, *state, ends, cells, self._changes
             )
             if closed:
-                well = np.flatnonzero(tables.rules["watched"] & (tables.tracks["state"] == OK))
-                self._known.update(self._catalog.signals[column].name for column in well)
+                self._note_wrong_signs()
                 yield Windows(ends[:closed], cells[:closed]), self._changes[:changed].copy()
+
+    def _add_columns(self, names: Iterable[str]) -> list[int]:
+        """Signals that may never be heard need columns too. Those of no DBC are left out."""
+        columns = [self._catalog.column(name) for name in names if self._catalog.knows(name)]
+        self._tables.grow()
+        return columns
+
+    def _note_wrong_signs(self) -> None:
+        for column in np.flatnonzero(self._tables.tracks["is_signed"]).tolist():
+            if column not in self._wrong_signs:
+                self._wrong_signs.add(column)
+                structlog.get_logger().warning(
+                    "the sign in the DBC looks wrong: this unsigned signal wraps round as it falls "
+                    "below zero; make it signed, with - for + after its @",
+                    signal=self._catalog.signals[column].name,
+                )
+
+
+def _read_memory(remembered: Mapping[str, Any]) -> Memory:
+    try:
+        return Memory.model_validate(remembered)
+    except ValidationError as error:
+        structlog.get_logger().warning(
+            "the memory of earlier drives is damaged, and is learned anew",
+            problem=error.errors()[0]["msg"],
+        )
+        return Memory()
