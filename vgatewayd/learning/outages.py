@@ -13,7 +13,8 @@ import numpy as np
 from vgatewayd.frames import Array, Frames
 from vgatewayd.outputs.fault_segments import FaultSegment
 from vgatewayd.protocols import obd
-from vgatewayd.sensors.silence import MOVING, RUNNING, UNANSWERED
+from vgatewayd.sensors.rules import MOVING_KMH, TURNING_RPM
+from vgatewayd.sensors.silence import UNANSWERED
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal
@@ -23,7 +24,7 @@ from vgatewayd.step import Step
 REGULAR_SHARE = 0.9  # of the time, for which a regular sensor has a reading
 _SHORTEST = round(30 / WINDOW_S)  # windows of an outage, while the vehicle runs
 _MISSED_SAMPLES = 10
-_IN_USE_ABOVE = {Quantity.ROAD_SPEED: MOVING, Quantity.ENGINE_SPEED: RUNNING}
+_IN_USE_ABOVE = {Quantity.ROAD_SPEED: MOVING_KMH, Quantity.ENGINE_SPEED: TURNING_RPM}
 
 _CELL = np.dtype([("is_absent", "?"), ("is_rejected", "?"), ("is_sampled", "?")])
 
