@@ -1,12 +1,16 @@
 """What lamps make of parts, within a run and across a restart."""
 
+import json
+import uuid
 from dataclasses import replace
 
 import pytest
 
 from tests.onboard.test_readings import CASES
 from tests.onboard.test_replay import last, replay
-from tests.support.onboard import frames_of, make_listener
+from tests.support.onboard import frames_of, make_catalog, make_listener
+from vgatewayd.pipeline import Counts, Pipeline
+from vgatewayd.vehicle import load_vehicle
 
 OIL_AMBER, OIL_RED, CLEAR = "04ff 64000101 ffff", "10ff 64000101 ffff", "00ff 00000000 ffff"
 HOT, MIL_ON, MIL_OFF = "7E8#04 4301 0217", "7E8#06 4101 81000000", "7E8#06 4101 00000000"
@@ -112,3 +116,21 @@ def test_a_part_that_two_ecus_raised_needs_both_to_heal(restarted):
 def test_the_red_lamp_keeps_to_its_own_code_after_a_restart(restarted):
     both = "1CECFF00#200a0002ffcafe00", "1CEBFF00#0114ff6e00000164", "1CEBFF00#02000101ffffffff"
     assert parts(restarted("18FECA00#04ff 6e000001 ffff", *both), *both) == []
+
+
+def test_the_vehicle_is_in_danger_from_run_to_run_until_the_red_lamp_goes_out():
+    saved = {}
+
+    def run(line):
+        pipeline = Pipeline(load_vehicle(make_catalog()[0]), None, Counts(), uuid.uuid4())
+        pipeline.start(0, json.loads(json.dumps(list(filter(None, saved.values())))))
+        pipeline.enqueue(frames_of(*[line] * 60, gap_s=1), 60)
+        step = pipeline.advance(60)
+        saved.update(step.faults)
+        return last(step.messages, "vehicle")["state"]
+
+    assert run(f"18FECA00#{OIL_RED}") == "danger"
+    assert run(f"18FECA01#{OIL_AMBER}") == "danger"
+    assert run(f"18FECA00#{CLEAR}") == "drivable"
+    assert run(f"18FECA01#{CLEAR}") == "unknown"
+    assert not any(saved.values())
