@@ -104,6 +104,18 @@ def test_the_seed_fixes_the_model_and_labelled_faults_stay_out_of_the_norm(label
 
 
 @pytest.mark.slow
+def test_a_fault_that_only_training_shows_is_left_out_and_found_again(labelled):
+    log, _ = labelled
+    lesson = learn([*toy.healthy_logs(), log], toy.vehicle(), effort=0.15)
+    lines = list(lesson.listing(lesson.exclusions))
+    assert any(line.startswith(str(log)) and "looks unhealthy: Oil" in line for line in lines)
+    assert lesson.model.hours > 2
+    assert lesson.model.rules["Oil.Pressure"].low > 160
+    found = toy.alarms(toy.replay(log, lesson.model))
+    assert found[0]["suspects"][0] == "Oil.Pressure"
+
+
+@pytest.mark.slow
 def test_the_papers_method_finds_the_kind_of_fault_that_was_labelled(labelled, tmp_path):
     log, labels = labelled
     options = "--dbc", toy.dbc(), "--labels", labels, "--method", "paper"

@@ -146,6 +146,19 @@ def test_a_polled_reading_is_missed_only_if_it_was_asked_for(tmp_path, obd_car, 
     assert left_out(lesson) == near((0, 600, "OBD.CoolantTemp")) * is_asked
 
 
+def test_a_lit_lamp_is_left_out_with_the_time_around_it(tmp_path, obd_car):
+    def lamp(second):
+        return f"7E8#064101{0x81 * (200 <= second < 300):02X}00000000"
+
+    def codes(second):
+        return "7E8#0443010217000000" if 200 <= second < 300 else "7E8#0243000000000000"
+
+    lesson = learn([obd_log(tmp_path / "a.log", COOLANT_90, codes, lamp)], obd_car)
+    assert left_out(lesson) == near((80, 420, "cooling"))
+    assert "cooling, from 0:03:20: " in printed(lesson)
+    assert "P0217" in printed(lesson)
+
+
 @pytest.fixture(scope="module")
 def limited():
     limit = Limit(signal=COOLANT, above=120, when="always")

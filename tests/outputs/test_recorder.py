@@ -8,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
+from tests.support.traffic import START, in_order, new_pipeline, send
 from vgatewayd.buses.logs import read_log
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.record import Record
@@ -130,6 +131,21 @@ def test_each_note_holds_the_faults_of_its_drive_from_their_onsets(tmp_path, apa
         for drive in recordings.drives
     ] == [[(0, 50, "A.B"), (280, 600, "a/b")], [(1000, 1220, "a/b")]]
     assert recordings.hours * 3600 == pytest.approx(230 + 380)
+
+
+def test_a_fault_that_stands_from_an_earlier_drive_is_noted_in_the_next(tmp_path):
+    def drive(frames, faults=()):
+        pipeline, (first, last) = new_pipeline(tmp_path), frames["time"][[0, -1]]
+        pipeline.start(first, faults)
+        pipeline.enqueue(frames, last)
+        step = pipeline.advance(last)
+        return step, record(configured(tmp_path), step)[0].drives[-1].note.faults
+
+    unplugged = send("Engine", 0, 90, CoolantTemp=lambda time: 90 if time < 30 else -40)
+    step, (fault,) = drive(in_order(unplugged))
+    assert (fault.name, fault.start) == ("Engine.CoolantTemp", START + 30)
+    _, (standing,) = drive(in_order(send("Wheels", 500, 590)), step.faults.values())
+    assert (standing.name, standing.start, standing.reason) == (fault.name, START + 500, fault.reason)
 
 
 def test_a_full_disk_is_counted_and_recording_resumes(tmp_path, monkeypatch):

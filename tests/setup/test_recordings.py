@@ -1,6 +1,7 @@
 import pytest
 
 from vgatewayd.errors import InputError
+from vgatewayd.outputs.fault_segments import FaultSegment
 from vgatewayd.outputs.recordings import Note
 
 
@@ -42,6 +43,21 @@ def test_learning_is_due_once_there_are_enough_healthy_hours(recordings, drive, 
     assert recordings("--due")[0] == 1
 
 
+def test_faulty_segments_are_listed_and_do_not_count_as_hours(recordings, drive):
+    dead = FaultSegment(0, 9000, "sensor", "A.Dead", "It is silent.")
+    lamp = FaultSegment(720, 1080, "part", "cooling", "A lamp is lit.")
+    drive(1, 1, start=0, end=3600, faults=[dead, lamp])
+    drive(2, 0.1, start=800, end=1160, faults=[lamp])
+    first, *segments, second, _, progress = recordings()[1].splitlines()
+    assert first.endswith("60.0 min")
+    assert segments == [
+        "  left out: 0:00:00 to 1:00:00  only A.Dead: It is silent.",
+        "  left out: 0:10:00 to 0:20:00  cooling, from 0:12:00: A lamp is lit.",
+    ]
+    assert second.endswith("(not for learning: a fault stood throughout)")
+    assert progress.startswith("0.83 h recorded in 1 drive")
+
+
 def test_a_cap_that_cannot_hold_the_hours_does_not_wait_for_ever(recordings, drive):
     drive(1, 1, size=80_000)
     assert recordings("--due", record="[record]\nmax_mb = 1")[0] == 1
@@ -51,7 +67,7 @@ def test_a_cap_that_cannot_hold_the_hours_does_not_wait_for_ever(recordings, dri
 def test_only_a_model_that_was_learned_early_is_learned_again(recordings, drive, monkeypatch):
     learned = []
 
-    def learn(logs, config, model, force):
+    def learn(logs, config, model, labels, force):
         learned.append(len(logs))
         model.touch()
 

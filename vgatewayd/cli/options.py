@@ -21,6 +21,10 @@ CapturePath = Annotated[
 CaptureLimit = Annotated[
     float, typer.Option("--capture-limit", min=0.01, help="The capture's greatest size, in MB.")
 ]
+Labels = Annotated[
+    Path | None,
+    typer.Option(help="A CSV of faulty or healthy segments: log, start, end, part, state."),
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace a file that would be lost.")]
 
 

@@ -45,7 +45,7 @@ class Presence:
         """None for a polled reading that nobody asked for."""
         if signal.name in self.outages:
             return self.outages[signal.name]
-        is_due = signal.pid is None or (signal.bus, signal.pid) in self.requested
+        is_due = not _is_polled(signal) or (signal.bus, signal.pid) in self.requested
         return [self.span] if is_due else None
 
 
@@ -114,13 +114,17 @@ class PresenceTracker:
         self._runs.append(runs)
 
 
+def _is_polled(signal: Signal) -> bool:
+    return signal.pid is not None or bool(obd.is_answer(np.array(signal.frame_id)))
+
+
 def _outages(signal: Signal, cells: Array, ends: Array, runs: Array) -> Iterator[Span]:
     """The long spells without a reading, which neither warming up nor polling explains."""
     period = np.count_nonzero(~cells["is_absent"]) / max(cells["is_sampled"].sum(), 1)
     edges = np.flatnonzero(np.diff(cells["is_absent"], prepend=False, append=False))
     for first, end in edges.reshape(-1, 2):
         has_placeholder = cells["is_rejected"][first:end].any()
-        is_explained = not cells["is_absent"].all() if has_placeholder else signal.pid is not None
+        is_explained = not cells["is_absent"].all() if has_placeholder else _is_polled(signal)
         if not is_explained and runs[first:end].sum() >= max(_SHORTEST, _MISSED_SAMPLES * period):
             yield float(ends[first]) - WINDOW_S, float(ends[end - 1])
 

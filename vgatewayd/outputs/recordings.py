@@ -18,7 +18,7 @@ from vgatewayd.config.record import Record
 from vgatewayd.config.root import Config
 from vgatewayd.diagnosis.needs import MIN_HOURS
 from vgatewayd.frames import Array
-from vgatewayd.outputs.exclusions import Exclusion, Timeline, exclusions_of, seconds_lost
+from vgatewayd.outputs.exclusions import Exclusion, Timeline, describe, exclusions_of, seconds_lost
 from vgatewayd.outputs.fault_segments import FaultSegment, merged
 
 SHORTEST_DRIVE_S = 60  # A bus also wakes for a moment when a door is opened.
@@ -89,6 +89,14 @@ class Drive:
     @property
     def teaches(self) -> bool:
         return self.healthy_seconds > 0
+
+    def describe(self) -> Iterator[str]:
+        """A line for the drive, and one for each segment that learning leaves out."""
+        why_not = "a part was in danger" if self.note.danger else "a fault stood throughout"
+        why_not = why_not if self.is_long_enough else "too short"
+        remark = "" if self.teaches else f"  (not for learning: {why_not})"
+        yield f"{self.log}  {self.note.seconds / 60:6.1f} min{remark}"
+        yield from (f"left out: {line}" for line in describe(self.exclusions, self.note.start))
 
 
 class Recordings:

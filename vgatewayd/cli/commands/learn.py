@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from vgatewayd.cli.options import Dbcs, Force, LogConfig
+from vgatewayd.cli.options import Dbcs, Force, Labels, LogConfig
 from vgatewayd.files import has_metadata, keeping_old, require_model_writable, writing
 
 
@@ -19,9 +19,7 @@ def command(
     dbc: Dbcs = None,
     config: LogConfig = None,
     parts: Annotated[Path | None, typer.Option(help="Your own grouping of the signals.")] = None,
-    labels: Annotated[
-        Path | None, typer.Option(help="A CSV of real faults: log, start, end, part, state.")
-    ] = None,
+    labels: Labels = None,
     method: Annotated[
         Method, typer.Option(help="`paper` learns raw values from --labels, for comparison.")
     ] = Method.HEALTHY,

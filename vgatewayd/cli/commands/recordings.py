@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vgatewayd.cli.options import Force
+from vgatewayd.cli.options import Force, Labels
 from vgatewayd.errors import InputError
 from vgatewayd.setup import usual_config
 
@@ -20,12 +20,15 @@ def command(
     due: Annotated[
         bool, typer.Option("--due", help="Exit with 1 unless it is time to learn the first model.")
     ] = False,
+    labels: Labels = None,
     force: Force = False,
 ) -> None:
-    """Show the recorded drives, and the hours that learning still needs."""
+    """Show the recorded drives, their faults, and the hours that learning still needs."""
     from vgatewayd.config.root import load_config
     from vgatewayd.outputs.recordings import Recordings
 
+    if labels and not learn:
+        raise InputError("--labels is for learning; add --learn")
     path = config or usual_config()
     settings = load_config(path)
     if not settings.record:
@@ -35,24 +38,22 @@ def command(
     try:
         recordings = Recordings(settings).scan()
         for drive in [] if learn or due else recordings.drives:
-            why_not = "a part was in danger" if drive.note.danger else "too short"
-            remark = "" if drive.teaches else f"  (not for learning: {why_not})"
-            print(f"{drive.log}  {drive.note.seconds / 60:6.1f} min{remark}")
+            print(*drive.describe(), sep="\n  ")
         print(recordings.progress(), flush=True)
         if due and (recordings.hours_needed or not recordings.awaits_model):
             raise typer.Exit(1)
         if learn and settings.model:
-            logs = [drive.log for drive in recordings.drives if drive.teaches]
-            _learn(logs, path, settings.model, force)
+            logs = [drive.log for drive in recordings.drives if drive.is_long_enough]
+            _learn(logs, path, settings.model, labels, force)
             recordings.mark_learned()
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from error
 
 
-def _learn(logs: list[Path], config: Path, model: Path, force: bool) -> None:
+def _learn(logs: list[Path], config: Path, model: Path, labels: Path | None, force: bool) -> None:
     from vgatewayd.cli.commands import learn
 
     if not logs:
         raise InputError(f"{config}: no drive to learn from has been recorded yet")
     model.parent.mkdir(parents=True, exist_ok=True)
-    learn.command(logs, out=model, config=config, force=force)
+    learn.command(logs, out=model, config=config, labels=labels, force=force)
