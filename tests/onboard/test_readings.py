@@ -21,6 +21,7 @@ SIMPLE = OBD + (
     ' SG_ Milliamps m52 : 47|16@0+ (0.00390625,-128) [0|0] "mA" X\n'
     ' SG_ Radiator m103 : 47|8@0+ (1.8,-40) [0|0] "degF" X\n'
 )
+OPAQUE = OBD + ' SG_ Payload : 7|64@0+ (1,0) [0|0] "" X\n'  # as makers' DBCs have it
 ONLY_UDS = OBD + (
     ' SG_ Service M : 15|8@0+ (1,0) [0|0] "" X\n'
     ' SG_ Upper m98M : 23|8@0+ (1,0) [0|0] "" X\n'
@@ -57,11 +58,11 @@ def dbc_of(tmp_path):
     return write
 
 
-@pytest.fixture(params=["built in", "simple", "only UDS", "a recorder's"])
+@pytest.fixture(params=["built in", "simple", "opaque", "only UDS", "a recorder's"])
 def dbcs(request, dbc_of):
     if request.param == "a recorder's":
         return [request.getfixturevalue("data") / "obd-car/OBD-v4.4.dbc"]
-    texts = {"simple": [SIMPLE], "only UDS": [ONLY_UDS]}.get(request.param, [])
+    texts = {"simple": [SIMPLE], "opaque": [OPAQUE], "only UDS": [ONLY_UDS]}.get(request.param, [])
     return list(map(dbc_of, texts))
 
 

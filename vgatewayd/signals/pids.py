@@ -49,13 +49,11 @@ def decoding_rules(place: Place | None, spec: Spec) -> tuple[float, ...]:
 
 def completed(given: Message, built_in: Message) -> Message:
     """A user's OBD-II answer, with the built-in readings whose places it leaves open."""
-    selectors = [spec for spec in given.signals if spec.is_multiplexer]
-    if not selectors:
-        return given
     taken = {place_of(given, spec) for spec in given.signals}
     added = [copy(s) for s in built_in.signals if place_of(built_in, s) not in taken | {None}]
     names = {spec.name: spec.name for spec in built_in.signals}
     names |= {spec.name: f"{spec.name}_OBD" for spec in given.signals}
+    selectors = (spec for spec in given.signals if spec.is_multiplexer)
     own = (s for s in selectors if _end(s) == PID_BYTE + 1 and _selects_a_pid(given, s))
     if selector := next(own, None):
         names["PID"] = selector.name
@@ -71,6 +69,8 @@ def completed(given: Message, built_in: Message) -> Message:
         given.signals + added,
         senders=given.senders,
         is_extended_frame=given.is_extended_frame,
+        is_fd=given.is_fd,
+        cycle_time=given.cycle_time,
         strict=False,
         sort_signals=None,
     )
