@@ -145,7 +145,11 @@ def test_a_fault_that_stands_from_an_earlier_drive_is_noted_in_the_next(tmp_path
     step, (fault,) = drive(in_order(unplugged))
     assert (fault.name, fault.start) == ("Engine.CoolantTemp", START + 30)
     _, (standing,) = drive(in_order(send("Wheels", 500, 590)), step.faults.values())
-    assert (standing.name, standing.start, standing.reason) == (fault.name, START + 500, fault.reason)
+    assert (standing.name, standing.start, standing.reason) == (
+        fault.name,
+        START + 500,
+        fault.reason,
+    )
 
 
 def test_a_full_disk_is_counted_and_recording_resumes(tmp_path, monkeypatch):
