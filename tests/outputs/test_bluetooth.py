@@ -1,7 +1,10 @@
 """A real GATT client, over Bumble's virtual link."""
 
 import asyncio
+import socket
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from bumble.controller import Controller
@@ -10,6 +13,7 @@ from bumble.device import Device, Peer
 from bumble.hci import Address
 from bumble.link import LocalLink
 from bumble.pairing import PairingConfig, PairingDelegate
+from bumble.transport import hci_socket
 from bumble.transport.common import ParserSource, Transport
 from structlog.testing import capture_logs
 
@@ -190,6 +194,66 @@ def test_a_stranger_does_not_keep_the_driver_out(street, monkeypatch):
         assert await street.values[VEHICLE].read_value() == b"good"
 
     street(scene)
+
+
+class Kernel:
+    """Stands in for Linux under Bumble's own hci-socket, with a socket pair and a sysfs folder."""
+
+    def __init__(self, folder, monkeypatch):
+        self.folder, self.link, self.bound = folder / "sys", LocalLink(), []
+        (self.folder / "dongle").mkdir(parents=True)
+        sockets = Mock(socket=self.socket, AF_BLUETOOTH=31, SOCK_RAW=3, SOCK_NONBLOCK=0)
+        ctypes = Mock(create_string_buffer=bytes, get_errno=lambda: 19)
+        ctypes.CDLL().bind.side_effect = self.bind
+        monkeypatch.setattr(hci_socket, "socket", sockets)
+        monkeypatch.setattr(hci_socket, "ctypes", ctypes)
+        monkeypatch.setattr(bluetooth, "KERNEL_ADAPTERS", self.folder)
+
+    def plug(self, number):
+        self.entry = self.folder / f"hci{number}"
+        self.entry.mkdir()
+        (self.entry / "device").symlink_to(self.folder / "dongle")
+
+    def unplug(self):
+        (self.entry / "device").unlink()
+        self.entry.rmdir()
+        asyncio.get_running_loop().remove_reader(self.end)
+        self.end.close()
+
+    def socket(self, *_):
+        theirs, self.end = socket.socketpair(type=socket.SOCK_DGRAM)
+        theirs.setblocking(False)
+        return theirs
+
+    def bind(self, _, address, __):
+        if not (self.folder / f"hci{address[2]}").exists():
+            return -1
+        self.bound.append(address[2])
+        end, radio = self.end, Controller("gateway", link=self.link)
+        radio.host = SimpleNamespace(on_packet=end.send)
+        asyncio.get_running_loop().add_reader(end, lambda: radio.on_packet(end.recv(4096)))
+        return 0
+
+
+def test_an_hci_socket_is_opened_anew_each_time_its_adapter_returns(tmp_path, monkeypatch):
+    monkeypatch.setattr(bluetooth, "RETRY_S", 0.01)
+    monkeypatch.setattr(bluetooth, "PROBE_S", 0.01)
+
+    async def scene():
+        kernel = Kernel(tmp_path, monkeypatch)
+        kernel.plug(0)
+        running = asyncio.create_task(BluetoothOutput(Bluetooth(), "van", tmp_path).run())
+        for number in (0, 1, 0):
+            with capture_logs() as logs:
+                await until(lambda: any(line["event"] == "Bluetooth is up" for line in logs))
+                kernel.unplug()
+                await until(lambda: "cause" in logs[-1])
+            kernel.plug(number)
+        await until(lambda: len(kernel.bound) == 4)
+        running.cancel()
+        assert kernel.bound == [0, 0, 1, 0]
+
+    asyncio.run(asyncio.wait_for(scene(), 120))
 
 
 def test_a_missing_adapter_is_a_warning(tmp_path):

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 
 import structlog
@@ -16,7 +17,7 @@ from bumble.gatt import (
     Descriptor,
     Service,
 )
-from bumble.hci import Address
+from bumble.hci import Address, HCI_Read_Local_Version_Information_Command
 from bumble.transport import open_transport
 from bumble.transport.common import Transport
 
@@ -32,10 +33,12 @@ PARTS = UUID("76676477-0003-4a5c-9d3e-6b1f0c7a52e4")
 
 RETRY_S = 30.0
 START_S = 30.0  # An adapter that never answers is given up after this time.
+PROBE_S = 5.0  # The adapter is asked at least this often whether it is still there.
 MAX_VALUE = 512  # bytes in an attribute
 MAX_NAME = 29  # bytes of a name in a scan response
 NOTIFICATION_HEADER = 3
 ADVERTISING_INTERVAL_MS = 500
+KERNEL_ADAPTERS = Path("/sys/class/bluetooth")
 
 log = structlog.get_logger()
 
@@ -53,6 +56,8 @@ class BluetoothOutput:
         self._overview = Overview()
         self._phones: dict[Connection, Phone] = {}
         self._news = asyncio.Event()
+        self._hardware: Path | None = None
+        self._reported = ""
 
     def take(self, step: Step) -> None:
         for message in step.messages:
@@ -62,22 +67,35 @@ class BluetoothOutput:
 
     async def run(self) -> None:
         """An adapter may come late or be pulled out, and diagnosis goes on without it."""
-        reported = ""
         while True:
             try:
-                async with await self._open_adapter(self._settings.adapter) as adapter:
+                async with await self._open_adapter(self._find_adapter()) as adapter:
                     await self._serve(adapter)
                 cause = "the adapter went away"
             except Exception as error:  # Bumble's transports raise every kind, even this one.
                 cause = str(error) or type(error).__name__
-            if cause != reported:
+            if cause != self._reported:
                 log.warning(
                     "no Bluetooth; check that the adapter exists and that nothing else holds it",
                     adapter=self._settings.adapter,
                     cause=cause,
                 )
-            reported = cause
+            self._reported = cause
             await asyncio.sleep(RETRY_S)
+
+    def _find_adapter(self) -> str:
+        """An adapter that returns while its old socket is open gets a new number, so follow it."""
+        transport, _, number = self._settings.adapter.partition(":")
+        if transport != "hci-socket":
+            return self._settings.adapter
+        hardware = {
+            link.parent.name.removeprefix("hci"): link.resolve()
+            for link in KERNEL_ADAPTERS.glob("hci*/device")
+            if ":" not in link.parent.name  # Those with a colon are connections.
+        }
+        number = next((n for n in hardware if hardware[n] == self._hardware), number or "0")
+        self._hardware = hardware.get(number, self._hardware)
+        return f"{transport}:{number}"
 
     async def _serve(self, adapter: Transport) -> None:
         self._phones.clear()
@@ -96,10 +114,13 @@ class BluetoothOutput:
             await device.power_on()
             await _advertise(device, name)
         log.info("Bluetooth is up", address=str(device.random_address))
+        self._reported = ""
         lost = adapter.source.terminated
         lost.add_done_callback(lambda _: self._news.set())
         while not lost.done():
             self._news.clear()
+            # Bumble's hci-socket never reports a loss, and no transport reports a hung adapter.
+            await device.send_command(HCI_Read_Local_Version_Information_Command())
             for phone in list(self._phones.values()):
                 for characteristic, lines in characteristics.items():
                     for line in phone.news(characteristic, lines()):
@@ -107,7 +128,9 @@ class BluetoothOutput:
                         await device.notify_subscriber(
                             phone.connection, characteristic, _clip(line, room)
                         )
-            await self._news.wait()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(PROBE_S):
+                    await self._news.wait()
 
     def _vehicle_lines(self) -> list[str]:
         return [self._overview.state("vehicle")]
