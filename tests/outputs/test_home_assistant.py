@@ -2,8 +2,12 @@ import json
 import re
 from collections import Counter
 from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import yaml
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -101,6 +105,46 @@ def test_an_event_has_a_type_that_the_entity_lists(entities, kind, event_type):
     assert event_type in entities["Event"]["event_types"]
 
 
+def test_the_documented_automation_tells_each_trouble_once(entities):
+    manual = (Path(__file__).parents[2] / "docs/home-assistant.md").read_text()
+    automation = yaml.safe_load(re.search(r"```yaml\n(.*?)```", manual, re.S)[1])
+
+    def fired(kind, state):
+        payload = event("A.B", state, None, kind=kind).payload | {"id": state, "reason": state}
+        attributes = json.loads(render(entities["Event"]["value_template"], payload))
+        return SimpleNamespace(state="2026-01-01T00:00:00.000+00:00", attributes=attributes)
+
+    def filled(template, old, new):
+        trigger = SimpleNamespace(from_state=old, to_state=new)
+        return TEMPLATES.from_string(template).render(trigger=trigger)
+
+    unknown, away = (SimpleNamespace(state=s, attributes={}) for s in ("unknown", "unavailable"))
+    faulty, code = fired("sensor", "faulty"), fired("dtc", "active")
+    history = [None, unknown, faulty, away, faulty, faulty, code, None, code]
+    history += [fired("dtc", "cleared"), fired("part", "check"), fired("part", "danger")]
+    assert [
+        filled(automation["actions"][0]["data"]["message"], *change)
+        for change in pairwise(history)
+        if all(filled(condition, *change) == "True" for condition in automation["conditions"])
+    ] == ["faulty", "active", "check", "danger"]
+
+
+@pytest.mark.parametrize(
+    ("name", "unit"),
+    [
+        ("OdometerSpeed", "Unit_KiloMeterPerHour"),
+        ("TimeToFullCharge", "min"),
+        ("ClockHour", "h"),
+        ("Range", "km"),
+        ("TotalDistanceRemaining", "km"),
+        ("ServiceDue", "days"),
+    ],
+)
+def test_a_value_that_can_fall_is_no_total(name, unit):
+    signal = Signal(f"Odometer.{name}", unit=unit, role=Role(Quantity.TOTAL))
+    assert measurement_options(signal)["state_class"] == "measurement"
+
+
 @pytest.mark.parametrize(
     ("signal", "options"),
     [
@@ -113,11 +157,10 @@ def test_an_event_has_a_type_that_the_entity_lists(entities, kind, event_type):
         (Signal("A.B", unit="rpm"), ["rpm", "measurement"]),
         (Signal("A.PackSOC", unit="%"), ["%", "battery", "measurement"]),
         (Signal("A.Throttle", unit="%"), ["%", "measurement"]),
-        (
-            Signal("A.B", unit="km", role=Role(Quantity.TOTAL)),
-            ["km", "distance", "total_increasing"],
-        ),
-        (Signal("A.B", unit="L", role=Role(Quantity.TOTAL)), ["L", "volume", "total_increasing"]),
+        (Signal("A.B", unit="Unit_KiloMeterPerHour"), ["km/h", "speed", "measurement"]),
+        (Signal("A.Odometer", unit="km"), ["km", "distance", "total_increasing"]),
+        (Signal("A.EngineTotalFuelUsed", unit="L"), ["L", "volume", "total_increasing"]),
+        (Signal("A.TotalEngineHours", unit="hr"), ["h", "duration", "total_increasing"]),
         (Signal("A.Gear", is_sensor=False), []),
     ],
 )

@@ -3,6 +3,7 @@
 import re
 
 from vgatewayd.signals.roles import Quantity
+from vgatewayd.signals.roles.units import unit_of
 from vgatewayd.signals.signal import Signal
 
 # For each device class: its units, and how DBCs spell them, in lower case without spaces or dots.
@@ -38,26 +39,33 @@ _SPELLINGS = {
     for spelling in spellings.split()
 }
 _BARE_DEGREES = {"c": "°c", "f": "°f", "k": "kelvin"}
-_AS_TOTALS = {"energy_storage": "energy", "volume_storage": "volume"}
+# The device classes that can accumulate, each with the one that Home Assistant wants for its total.
+_AS_TOTALS = {
+    "distance": "distance",
+    "duration": "duration",
+    "energy_storage": "energy",
+    "volume_storage": "volume",
+}
+# A unit cannot tell an odometer from a range, or hours run from hours left.
+_COUNTS_UP = re.compile(r"odo(?!r)|mileage|kilometerstand|total.*(dist|hours|used)", re.IGNORECASE)
+_COUNTS_DOWN = re.compile(r"remain|left|range|until|service|maint|empty", re.IGNORECASE)
 _STATE_OF_CHARGE = re.compile(r"(?<![A-Z])SOC(?![A-Z])|S[oO]C|(?i:state_?of_?charge)")
 
 
 def measurement_options(signal: Signal) -> dict[str, str]:
     """The unit, device class and state class of a signal's entity, as far as they are known."""
     spelling = re.sub(r"[\s._]", "", signal.unit.lower())
+    if spelling not in _SPELLINGS:
+        spelling = unit_of(signal.unit).symbol.lower()
     if signal.quantity is Quantity.TEMPERATURE:
         spelling = _BARE_DEGREES.get(spelling, spelling)
     device_class, unit = _SPELLINGS.get(spelling, ("", signal.unit.strip()))
-    if unit == "%" and _STATE_OF_CHARGE.search(signal.name.rpartition(".")[2]):
+    name = signal.name.rpartition(".")[2]
+    if unit == "%" and _STATE_OF_CHARGE.search(name):
         device_class = "battery"
     state_class = "measurement" if signal.is_sensor and not signal.private else ""
-    if signal.quantity is Quantity.TOTAL and device_class in {
-        "",
-        "distance",
-        "duration",
-        *_AS_TOTALS,
-    }:
-        device_class, state_class = _AS_TOTALS.get(device_class, device_class), "total_increasing"
+    if device_class in _AS_TOTALS and _COUNTS_UP.search(name) and not _COUNTS_DOWN.search(name):
+        device_class, state_class = _AS_TOTALS[device_class], "total_increasing"
     options = {
         "unit_of_measurement": unit,
         "device_class": device_class,
