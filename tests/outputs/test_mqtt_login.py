@@ -1,4 +1,6 @@
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 import uvloop
@@ -7,26 +9,30 @@ from pydantic import ValidationError
 from tests.support.mosquitto import Mosquitto
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.errors import InputError
-from vgatewayd.outputs.mqtt_client import Packet, connect
+from vgatewayd.outputs.mqtt_client import connect
+from vgatewayd.outputs.mqtt_limits import Packet
 from vgatewayd.outputs.mqtt_login import read_login
 
 URL = "mqtt://127.0.0.1"
 
 
+def documented(command):
+    """The manual's block of shell commands that holds this one."""
+    manual = (Path(__file__).parents[2] / "docs/mqtt.md").read_text()
+    [block] = [b for b in re.findall(r"```sh\n(.*?)```", manual, re.S) if command in b]
+    return block
+
+
+def shell(script, folder):
+    subprocess.run(["sh", "-ec", script], cwd=folder, check=True, capture_output=True)
+
+
 @pytest.fixture(scope="module")
 def keys(tmp_path_factory, program):
+    program("openssl")
     folder = tmp_path_factory.mktemp("keys")
-
-    def certificate(name, *options):
-        new_key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
-        files = ["-keyout", f"{name}.key", "-out", f"{name}.pem", "-subj", f"/CN={name}"]
-        command = [program("openssl"), "req", "-x509", *new_key, *files, *options]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-
-    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
-    certificate("ca", "-addext", "keyUsage=keyCertSign")
-    certificate("broker", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
-    certificate("van", *signed)
+    script = documented("openssl req").replace("DNS:broker.example.org", "IP:127.0.0.1")
+    shell(script.replace("van-7", "van"), folder)
     return folder
 
 
@@ -48,10 +54,34 @@ def greet(url, **settings):
     uvloop.run(send())
 
 
-def test_tls_with_a_client_certificate(broker, keys):
+def test_the_documented_certificates_work_for_broker_and_client(broker, keys):
     mine = {"cert_file": keys / "van.pem", "key_file": keys / "van.key"}
     greet(f"mqtts://127.0.0.1:{broker.port}", ca_file=keys / "ca.pem", **mine)
     assert "u'van'" in broker.log.read_text()
+
+
+def test_an_authority_without_key_usage_is_refused_and_the_documented_mend_works(tmp_path, program):
+    program("openssl")
+    key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc"
+    as_mosquitto_shows = f"""
+        openssl req -new -x509 {key} -extensions v3_ca -keyout ca.key -out ca.crt -subj /CN=ca
+        openssl req -new {key} -keyout server.key -out server.csr -subj /CN=localhost
+        openssl x509 -req -in server.csr -CA ca.crt -CAkey ca.key -CAcreateserial -out server.crt
+    """
+    shell(as_mosquitto_shows, tmp_path)
+    files = f"certfile {tmp_path}/server.crt\nkeyfile {tmp_path}/server.key"
+    with Mosquitto(tmp_path, f"allow_anonymous true\n{files}") as broker:
+        url = f"mqtts://localhost:{broker.port}"
+        with pytest.raises(InputError, match=r"key usage.*RFC 5280.*docs/mqtt.md"):
+            greet(url, ca_file=tmp_path / "ca.crt")
+        shell(documented("openssl x509"), tmp_path)
+        greet(url, ca_file=tmp_path / "ca.pem")
+
+
+@pytest.mark.parametrize("client_id", ["", "van\0", "van\n"])
+def test_a_client_id_that_mqtt_forbids_is_refused(client_id):
+    with pytest.raises(ValidationError, match="client_id"):
+        Mqtt(url=URL, client_id=client_id)
 
 
 @pytest.mark.parametrize(

@@ -17,15 +17,16 @@ import structlog
 
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.errors import InputError
+from vgatewayd.outputs.mqtt_advice import advice
 from vgatewayd.outputs.mqtt_client import (
     Client,
-    Packet,
     connect,
     encode,
     give_up,
     new_client_id,
     offline_status,
 )
+from vgatewayd.outputs.mqtt_limits import Packet
 from vgatewayd.outputs.mqtt_login import read_login
 from vgatewayd.outputs.spool import Spool
 from vgatewayd.step import Step
@@ -62,16 +63,17 @@ def retry_delays() -> Iterator[float]:
 
 class MqttOutput:
     def __init__(self, settings: Mqtt, vehicle: str, spool: Spool, drops: Counter[str]) -> None:
-        read_login(
-            settings, vehicle
-        )  # A bad file is refused now, and not at some later connection.
+        # A bad file is refused now, and not at some later connection.
+        read_login(settings, vehicle)
         self.root = topic_root(vehicle)
         self.connected = False
         self._settings, self._vehicle, self._spool, self._drops = settings, vehicle, spool, drops
-        self._client_id = new_client_id()
+        self._client_id = settings.client_id or new_client_id()
         self._retained: dict[str, Packet] = {}
         self._due: dict[str, Packet] = {}
         self._leftovers: set[str] = set()
+        self._oversize_topics: set[str] = set()
+        self._oversize_events: set[int] = set()  # These wait for a broker that takes them.
         self._listeners: list[tuple[str, Callable[[str, bytes], None]]] = []
         self._greeters: list[Callable[[], None]] = []
         self._work = asyncio.Event()
@@ -146,6 +148,10 @@ class MqttOutput:
 
     async def _serve(self, client: Client) -> None:
         log.info("connected", broker=self._settings.address, waiting_events=len(self._spool))
+        for warning in client.limits.warnings():
+            log.warning(warning)
+        self._oversize_topics.clear()
+        self._oversize_events.clear()
         self.connected = True
         for greet in self._greeters:
             greet()
@@ -164,8 +170,8 @@ class MqttOutput:
     async def _send(self, client: Client) -> None:
         for _ in range(len(self._due) // TURN):  # Whoever reads an event should find the states.
             await self._send_states(client)
-        while self._due or len(self._spool) or not self._stopping:
-            if not (self._due or len(self._spool)):
+        while (has_work := self._due or self._next_events()) or not self._stopping:
+            if not has_work:
                 self._work.clear()
                 await self._work.wait()
             await self._send_states(client)
@@ -173,13 +179,16 @@ class MqttOutput:
         await client.send([offline_status(self._vehicle)])
 
     async def _send_states(self, client: Client) -> None:
-        packets = list(islice(self._due.values(), TURN))
-        if time.monotonic() < self._confined_until:
-            for packet in packets:
-                if not self._is_own(packet.topic):
-                    del self._due[packet.topic]
-                    self._drops["mqtt_refused"] += 1
-            packets = [packet for packet in packets if self._is_own(packet.topic)]
+        packets = []
+        for packet in list(islice(self._due.values(), TURN)):
+            if time.monotonic() < self._confined_until and not self._is_own(packet.topic):
+                del self._due[packet.topic]
+                self._drops["mqtt_refused"] += 1
+            elif self._is_oversize(client, packet):
+                del self._due[packet.topic]
+                self._drops["mqtt_too_large"] += 1
+            else:
+                packets.append(packet)
 
         def done(position: int) -> None:
             packet = packets[position]
@@ -200,12 +209,28 @@ class MqttOutput:
     def _is_own(self, topic: str) -> bool:
         return topic.startswith(f"{self.root}/")
 
+    def _is_oversize(self, client: Client, packet: Packet) -> bool:
+        cause = client.limits.oversize(packet)
+        if cause and packet.topic not in self._oversize_topics:
+            self._oversize_topics.add(packet.topic)
+            log.warning("not sent", topic=packet.topic, cause=f"{cause}; {advice(cause)}")
+        return bool(cause)
+
+    def _next_events(self) -> list[tuple[int, bytes]]:
+        oldest = self._spool.oldest(TURN + len(self._oversize_events))
+        return [event for event in oldest if event[0] not in self._oversize_events]
+
     async def _send_events(self, client: Client) -> None:
-        if events := self._spool.oldest(TURN):
-            await client.send(
-                (Packet(f"{self.root}/event", payload) for _, payload in events),
-                lambda position: self._spool.remove(events[position][0]),
-            )
+        numbers, packets = [], []
+        for number, payload in self._next_events():
+            packet = Packet(f"{self.root}/event", payload)
+            if self._is_oversize(client, packet):
+                self._oversize_events.add(number)
+            else:
+                numbers.append(number)
+                packets.append(packet)
+        if packets:
+            await client.send(packets, lambda position: self._spool.remove(numbers[position]))
 
     async def _hear(self, client: Client) -> None:
         status = f"{self.root}/status"
@@ -238,7 +263,7 @@ class MqttOutput:
 
     async def _sweep(self, client: Client) -> None:
         """Learn what the broker retains from earlier runs, and remove what no longer exists."""
-        if self._swept:
+        if self._swept or not client.limits.wildcards_available:
             return
         filters = [f"{self.root}/{kind}/+" for kind in _NAMED_KINDS]
         await client.subscribe([(topic_filter, 0) for topic_filter in filters])

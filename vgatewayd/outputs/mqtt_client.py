@@ -7,18 +7,21 @@ import socket
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import aiomqtt
 from aiomqtt import MqttCodeError, MqttError, ProtocolVersion
 
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.errors import InputError
+from vgatewayd.outputs.mqtt_advice import advice
+from vgatewayd.outputs.mqtt_limits import Limits, Packet
 from vgatewayd.outputs.mqtt_login import read_login
 from vgatewayd.verdicts import SCHEMA, topic_root
 
-IN_FLIGHT = 10  # unacknowledged messages; few brokers allow fewer
+IN_FLIGHT = 10  # unacknowledged messages, unless the broker allows fewer
 MAX_INCOMING = 50_000
 
 _PROTOCOLS = {
@@ -26,17 +29,12 @@ _PROTOCOLS = {
     "5": (ProtocolVersion.V5,),
     "3.1.1": (ProtocolVersion.V311,),
 }
-_MENDS = {
-    "not yet valid": "this machine's clock is probably not set yet",
-    "certificate verify failed": "check the host name, and ca_file in [mqtt]",
-    "certificate required": "set cert_file and key_file in [mqtt]",
-    "refused to take": "check the broker's ACL and limits for this vehicle",
-    "not authorized": "check the user name and password",
-    "bad user name": "check the user name and password",
-    "protocol version": "check protocol in [mqtt]",
-    "hung up": "check whether that port needs mqtts:// or a client certificate",
-    "": "check the URL, the network, and that the broker runs",
+# A broker refuses a connection whose will is beyond its limits, and may name only one of them.
+_WILL_REFUSALS: dict[str, dict[str, Any]] = {
+    "Retain not supported": {"retain_available": False},
+    "QoS not supported": {"maximum_qos": 0},
 }
+_UNUSED_FILTER = "vgatewayd/none"
 
 Result = TypeVar("Result")
 
@@ -47,13 +45,6 @@ class BrokerError(InputError):
 
 class _HandshakeError(MqttError):
     """The broker was reached, and may not have understood this version of MQTT."""
-
-
-class Packet(NamedTuple):
-    topic: str
-    payload: bytes
-    qos: int = 1
-    retain: bool = False
 
 
 def encode(payload: Mapping[str, Any]) -> bytes:
@@ -78,11 +69,13 @@ class Client(aiomqtt.Client):
     """aiomqtt's client, for links that fail.
 
     As it comes, it takes a refusal for an acknowledgement, keeps the socket of a failed handshake,
-    and says goodbye after an error, which makes the broker discard the last will.
+    and says goodbye after an error, which makes the broker discard the last will. It also
+    hides the CONNACK. Only its private methods can mend these, so its version is bounded.
     """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
+        self.limits = Limits()
         self._closed = False
         self._answers: dict[int, Callable[[Any], None]] = {}
 
@@ -93,6 +86,12 @@ class Client(aiomqtt.Client):
         refused: Callable[[Packet, str], object] = give_up,
     ) -> None:
         """Publish in order, several at a time. `done` is given each one's position in turn."""
+        packets = [self.limits.applied_to(packet) for packet in packets]
+        for packet in packets:
+            if reason := self.limits.oversize(packet):
+                give_up(packet, reason)
+        if not self.limits.maximum_qos:
+            return await self._send_at_qos_0(packets, done)
         queue = enumerate(packets)
 
         def settle(position: int, packet: Packet, sent: asyncio.Event, reason: Any) -> None:
@@ -111,12 +110,21 @@ class Client(aiomqtt.Client):
                 self._answers[mid] = partial(settle, position, packet, sent)
                 await self._wait_for(sent.wait(), None)
 
-        lanes = [asyncio.create_task(lane()) for _ in range(IN_FLIGHT)]
+        in_flight = min(IN_FLIGHT, self.limits.receive_maximum)
+        lanes = [asyncio.create_task(lane()) for _ in range(in_flight)]
         try:
             await asyncio.gather(*lanes)
         finally:
             for task in lanes:
                 task.cancel()
+
+    async def _send_at_qos_0(self, packets: list[Packet], done: Callable[[int], object]) -> None:
+        """Nothing is acknowledged, but the answer to a later request proves that all arrived."""
+        for packet in packets:
+            self._client.publish(*packet)
+        await self.unsubscribe(_UNUSED_FILTER)
+        for position in range(len(packets)):
+            done(position)
 
     async def __aenter__(self) -> Self:
         try:
@@ -164,6 +172,7 @@ class Client(aiomqtt.Client):
         if reason == "Unsupported protocol version":
             self._fail(MqttCodeError(reason))
         else:
+            self.limits = Limits.from_connack(more[0])
             super()._on_connect(client, data, flags, reason, *more)
 
     def _on_disconnect(self, client: Any, data: Any, flags: Any, reason: Any, *more: Any) -> None:
@@ -208,7 +217,7 @@ async def connect(
     """Connect. Whatever goes wrong with the broker, now or in the block, is a `BrokerError`."""
     login = await asyncio.to_thread(read_login, settings, vehicle)
 
-    async def attempt(protocol: ProtocolVersion) -> Client:
+    async def attempt(protocol: ProtocolVersion, limits: Limits) -> Client:
         return await Client(
             settings.host,
             settings.port,
@@ -217,19 +226,28 @@ async def connect(
             tls_context=login.tls,
             identifier=client_id or new_client_id(),
             protocol=protocol,
-            will=will and aiomqtt.Will(*will),
+            will=will and aiomqtt.Will(*limits.applied_to(will)),
             keepalive=settings.keepalive_s,
             timeout=min(settings.keepalive_s, 60),
             max_queued_incoming_messages=MAX_INCOMING,
             socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
         ).__aenter__()
 
+    async def agree_on_will(protocol: ProtocolVersion, limits: Limits) -> Client:
+        try:
+            return await attempt(protocol, limits)
+        except MqttCodeError as error:
+            lower = replace(limits, **_WILL_REFUSALS.get(str(error.rc), {}))
+            if lower == limits:
+                raise
+        return await agree_on_will(protocol, lower)
+
     async def negotiate() -> Client:
         *preferred, last = _PROTOCOLS[settings.protocol]
         for protocol in preferred:
             with suppress(_HandshakeError):
-                return await attempt(protocol)
-        return await attempt(last)
+                return await agree_on_will(protocol, Limits())
+        return await agree_on_will(last, Limits())
 
     try:
         client = await negotiate()
@@ -241,5 +259,4 @@ async def connect(
         await client.__aexit__(None, None, None)
     except MqttError as error:
         cause = str(error.__cause__ or error).rstrip(".")
-        mend = next(mend for sign, mend in _MENDS.items() if sign in cause.lower())
-        raise BrokerError(f"{settings.address}: {cause}; {mend}") from None
+        raise BrokerError(f"{settings.address}: {cause}; {advice(cause)}") from None

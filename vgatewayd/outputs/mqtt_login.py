@@ -54,6 +54,8 @@ def _tls_context(settings: Mqtt) -> ssl.SSLContext:
     except OSError as error:
         cause = _cause(error, "holds no PEM certificate")
         raise InputError(f"{settings.ca_file}: {cause}; check ca_file in [mqtt]") from None
+    # These are the defaults from Python 3.13 on. With them, every Python takes the same brokers.
+    context.verify_flags |= ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
     if settings.cert_file:
         try:
             # Without a password, OpenSSL would wait for one on the terminal.

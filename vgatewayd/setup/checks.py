@@ -114,7 +114,8 @@ def _check_broker(config: Config) -> Finding:
 
 
 async def _log_in(settings: Mqtt, vehicle: str) -> None:
-    async with asyncio.timeout(BROKER_LIMIT_S), connect(settings, vehicle=vehicle):
+    connection = connect(settings, vehicle=vehicle, client_id=settings.client_id)
+    async with asyncio.timeout(BROKER_LIMIT_S), connection:
         pass
 
 
