@@ -146,7 +146,9 @@ def _oddity(rule: np.void, track: np.void, value: float, status: int) -> int:
 @helper_kernel
 def _note_jump(rule: np.void, track: np.void, time: float, direction: int) -> None:
     """A loose contact jumps to and fro. Jumps that all go one way are a steep, real change."""
-    if direction != track["direction"] and time - track["jumped_at"] <= rule["dwell_s"]:
+    fallen_back = (track["odd_value"] - track["good"]) * direction
+    goes_on = direction == track["direction"] and fallen_back < rule["jump"] / 4
+    if not goes_on and time - track["jumped_at"] <= rule["dwell_s"]:
         _strike(track, time)
     track["direction"], track["jumped_at"] = direction, time
 
