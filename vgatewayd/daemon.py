@@ -1,4 +1,7 @@
-"""The daemon's life: start, reload and stop."""
+"""The daemon's life: start, reload and stop.
+
+A reload first does all that can fail, beside the running set-up. Only then does it change over.
+"""
 
 import asyncio
 import gc
@@ -7,22 +10,25 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import structlog
 
-from vgatewayd.buses.batch_socket import compile_kernels
-from vgatewayd.buses.ports import check_port
+from vgatewayd.buses.listeners import Listeners
+from vgatewayd.buses.ports import Port, check_port
+from vgatewayd.buses.udp import UdpPort
 from vgatewayd.config.mqtt import DEFAULT_SPOOL_MB
 from vgatewayd.config.root import Config, load_config
 from vgatewayd.errors import InputError
-from vgatewayd.frames import frame
 from vgatewayd.onboard.talker import check_names
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 from vgatewayd.outputs.crew import Crew, open_outputs
 from vgatewayd.outputs.spool import Spool
+from vgatewayd.permissions import make_private
 from vgatewayd.pipeline import Counts, Pipeline
+from vgatewayd.rehearsal import rehearse
 from vgatewayd.service.clock import clock_synchronised
 from vgatewayd.service.notify import Notifier
 from vgatewayd.step import Output, Step
@@ -36,6 +42,18 @@ if TYPE_CHECKING:
 Loaded = tuple[Vehicle, "Model | None"]
 
 log = structlog.get_logger()
+
+
+@dataclass
+class Setup:
+    """All that one config needs in order to run."""
+
+    loaded: Loaded
+    pipeline: Pipeline
+    listeners: Listeners
+    outputs: list[Output] = field(default_factory=list)
+    udp: dict[int, UdpPort] = field(default_factory=dict)
+    adapters: dict[int, Port] = field(default_factory=dict)
 
 
 class Daemon:
@@ -55,20 +73,20 @@ class Daemon:
 
     def reload(self, path: Path) -> None:
         """Take up a config file and its model, or keep the old ones if they are bad."""
-        self._request(lambda: _load(load_config(path)))
+        self._request(lambda: self._load_anew(load_config(path)))
 
     async def run(self) -> None:
-        self._loaded = _load(self.config)
+        loaded = _load(self.config)
         with ExitStack() as stack:
             self._spool = stack.enter_context(self._open_spool())
             self._capture = self._open_capture(stack)
-            pipeline = self._new_pipeline(self._loaded)
-            self._switchboard = Switchboard(pipeline, self._hand_out, self._capture)
+            self._setup = self._new_setup(loaded, None)
+            self._switchboard = Switchboard(self._setup.pipeline, self._hand_out, self._capture)
             failure = self._switchboard.failure
             lasting: list[Output] = [self._spool, *self._more_outputs]
             lasting += [self._capture] if self._capture else []
             self._lasting, self._crew = Crew(lasting, failure), Crew([], failure)
-            changes = asyncio.create_task(self._apply_changes(pipeline))
+            changes = asyncio.create_task(self._apply_changes())
             try:
                 done, _ = await asyncio.wait([changes, failure], return_when="FIRST_COMPLETED")
                 done.pop().result()
@@ -81,8 +99,10 @@ class Daemon:
             self._changes.put_nowait(load)
 
     def _open_spool(self) -> Spool:
+        with suppress(OSError):  # The spool says what is wrong with the folder.
+            make_private(*self.config.state_dir.glob("spool-*"))
         spool = Spool(self.config.state_dir, self.config.vehicle, self.counts.drops, self._spool_mb)
-        spool.on_reset = lambda: self._request(lambda: self._loaded)
+        spool.on_reset = lambda: self._request(lambda: self._setup.loaded)
         return spool
 
     @property
@@ -97,8 +117,30 @@ class Daemon:
 
         return stack.enter_context(Capture(path, self.config.bus, self.counts.drops, limit_mb))
 
-    def _new_pipeline(self, loaded: Loaded) -> Pipeline:
-        pipeline = Pipeline(*loaded, self.counts, uuid.uuid4())
+    def _load_anew(self, config: Config) -> Loaded:
+        if (config.vehicle, config.state_dir) != (self.config.vehicle, self.config.state_dir):
+            raise InputError("another `vehicle` or `state_dir` needs a restart")
+        # A model may await learning, but one that is in use gives way only to one that exists.
+        is_replaced = self._setup.loaded[1] and config.model != self.config.model
+        return _load(config, config.model if is_replaced else None)
+
+    def _new_setup(self, loaded: Loaded, running: Setup | None) -> Setup:
+        """This changes nothing that is running, so a thread may do it."""
+        rehearse(self._new_pipeline(loaded, Counts()), has_capture=bool(self._capture))
+        pipeline = self._new_pipeline(loaded, self.counts)
+        setup = Setup(loaded, pipeline, Listeners(running.listeners if running else None))
+        listen, earlier = setup.listeners.listen, running.outputs if running else []
+        with ExitStack() as on_failure:
+            on_failure.callback(setup.listeners.close)
+            for index, bus in enumerate(loaded[0].config.bus):
+                if not bus.is_can:
+                    setup.udp[index] = UdpPort(bus, self.counts.drops, listen)
+            setup.outputs = open_outputs(pipeline, self._spool, self._capture, listen, earlier)
+            on_failure.pop_all()
+        return setup
+
+    def _new_pipeline(self, loaded: Loaded, counts: Counts) -> Pipeline:
+        pipeline = Pipeline(*loaded, counts, uuid.uuid4())
         config = pipeline.vehicle.config
         if config.route or any(bus.transmit or not bus.is_can for bus in config.bus):
             pipeline.enable_routes()
@@ -111,8 +153,9 @@ class Daemon:
             compile_express(pipeline.gateway)
         return pipeline
 
-    async def _apply_changes(self, first: Pipeline) -> None:
-        self._start(first)
+    async def _apply_changes(self) -> None:
+        self._setup.adapters = await self._switchboard.open_adapters(self.config.bus)
+        self._start(self._setup)
         gc.freeze()  # What has been loaded stays, and a full collection would stall the loop.
         gc.enable()
         log.info("ready", vehicle=self.config.vehicle, buses=len(self.config.bus))
@@ -122,36 +165,40 @@ class Daemon:
             load = await self._changes.get()
             self._notifier.reloading()
             try:
-                await self._change_to(await asyncio.to_thread(load))
-                log.info("reloaded")
+                setup = await self._prepare(load)
             except InputError as error:
                 log.error("keeping the old config", cause=str(error))
+            except Exception as error:  # Whatever it was, nothing that runs has been changed.
+                log.error("keeping the old config", cause=repr(error), exc_info=error)
+            else:
+                await self._change_to(setup)
+                log.info("reloaded")
 
-    async def _change_to(self, loaded: Loaded) -> None:
-        new = loaded[0].config
-        if (new.vehicle, new.state_dir) != (self.config.vehicle, self.config.state_dir):
-            raise InputError("another `vehicle` or `state_dir` needs a restart")
-        pipeline = await asyncio.to_thread(self._new_pipeline, loaded)
+    async def _prepare(self, load: Callable[[], Loaded]) -> Setup:
+        setup = await asyncio.to_thread(lambda: self._new_setup(load(), self._setup))
+        with ExitStack() as on_failure:
+            on_failure.callback(setup.listeners.close)
+            setup.adapters = await self._switchboard.open_adapters(setup.loaded[0].config.bus)
+            on_failure.pop_all()
+        return setup
+
+    async def _change_to(self, setup: Setup) -> None:
         self._switchboard.catch_up()
         self._switchboard.paused = True
         await self._crew.stop()
-        try:
-            self._start(pipeline)
-        except InputError:
-            await self._crew.stop()
-            self._start(self._new_pipeline(self._loaded))
-            raise
-        self._loaded = loaded
+        earlier, self._setup = self._setup, setup
+        self._start(setup)
+        earlier.listeners.close()
 
-    def _start(self, pipeline: Pipeline) -> None:
+    def _start(self, setup: Setup) -> None:
+        pipeline = setup.pipeline
         self.config = pipeline.vehicle.config
         self._spool.max_mb = self._spool_mb
-        outputs = open_outputs(pipeline, self._spool, self._capture)
-        self._crew = Crew(outputs, self._switchboard.failure)
+        self._crew = Crew(setup.outputs, self._switchboard.failure)
         pipeline.payloads.unix_offset = time.time() - time.monotonic()
         pipeline.payloads.clock_synchronised = clock_synchronised()
         pipeline.start(time.monotonic(), self._spool.standing_faults(), self._spool.remembered())
-        self._switchboard.connect(pipeline)
+        self._switchboard.connect(pipeline, setup.udp, setup.adapters)
         if self._capture:
             self._capture.set_buses(self.config.bus)
 
@@ -167,22 +214,20 @@ class Daemon:
         self._notifier.stopping()
         if self.ready.is_set() and not self._switchboard.failure.done():
             self._switchboard.catch_up()
+            self._switchboard.disconnect()
+            self._switchboard.catch_up()  # An express may have read more before it stopped.
             self._hand_out(self._switchboard.pipeline.finish(time.monotonic()))
         self._switchboard.disconnect()
         await self._crew.stop()
         await self._lasting.stop()
+        self._setup.listeners.close()
 
 
-def _load(config: Config) -> Loaded:
-    """Read the files, and rehearse, so that no real frame waits for the compiler."""
+def _load(config: Config, required_model: Path | None = None) -> Loaded:
     for bus in config.bus:
         check_port(bus)
-    vehicle, model = load_vehicle(config), load_model_for(config)
+    vehicle, model = load_vehicle(config), load_model_for(config, required_model)
     check_names(config, vehicle.catalog())
-    compile_kernels()
-    rehearsal = Pipeline(vehicle, model, Counts(), uuid.uuid4())
-    rehearsal.enqueue(frame(0, b""), 0.0)
-    rehearsal.advance(1.0)
     return vehicle, model
 
 

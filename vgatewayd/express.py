@@ -28,7 +28,7 @@ from vgatewayd.buses.junction import CLOSED, Junction
 from vgatewayd.buses.socketcan import Doorbell
 from vgatewayd.frames import FRAME, Array
 from vgatewayd.gateway.gateway import Gateway
-from vgatewayd.gateway.output_queue import remove_sent, tidy
+from vgatewayd.gateway.output_queue import count_drop, remove_sent, tidy
 from vgatewayd.gateway.translate import route_frames
 from vgatewayd.kernel import helper_kernel, lean_kernel
 from vgatewayd.protocols.record import Cause, Record, integers
@@ -142,10 +142,10 @@ def _relay(
 def _send(
     waiting: int, junction: Record, outgoing: Array, buses: Array, desks: Array, now: float
 ) -> bool:
-    """Whether everything went out. The loop will meet any error again when it retries."""
+    """Whether all that was tried went out. The loop will meet any error again when it retries."""
     all_sent = True
     for bus in range(len(buses)):
-        if waiting >> bus & 1:
+        if waiting >> bus & 1 and now >= buses[bus].queue.retry_at:
             queue = buses[bus].queue
             if now > queue.tidy_at:
                 tidy(buses, bus, desks, 0, 1, now)
@@ -153,11 +153,11 @@ def _send(
             while done < len(due):
                 sent = send_frames(junction.descriptors[bus], due[done:], outgoing)
                 if sent == -errno.EINVAL:  # such as CAN FD on a classic bus
-                    desks[0].drops[Cause.REFUSED_FRAME.value] += 1
+                    count_drop(queue, queue.routes[done], Cause.REFUSED_FRAME, desks[0].drops[:])
                     sent = 1
                 if sent <= 0:
                     break
                 done += sent
-            remove_sent(buses, bus, desks, done)
+            remove_sent(buses, bus, desks, done, now)
             all_sent &= queue.count == 0
     return all_sent

@@ -199,6 +199,7 @@ class Pipeline:
             name: {"state": self._events.state("bus", name) or "asleep", "frames": frames[name]}
             for name in self.catalog.directory.bus_names
         }
+        routing = self.gateway.route_counts() if self.gateway else {}
         return self.payloads.message(
             "stats",
             time,
@@ -206,7 +207,8 @@ class Pipeline:
             frames=frames.total() + drops["input_queue"],
             drops=dict(sorted((+drops).items())),
             buses=buses,
-            routes=self.gateway.forwarded() if self.gateway else {},
+            routes={name: counts["sent"] for name, counts in routing.items()},
+            routing=routing,
         )
 
     def _step(self, now: float, frames: Frames) -> Step:

@@ -142,6 +142,17 @@ class BusStats(Fields):
     """Read from this bus."""
 
 
+class RouteStats(Fields):
+    taken: int
+    """The messages that matched the route: the sum of the other three."""
+    sent: int
+    """Accepted by the target's interface."""
+    dropped: int
+    """Given up. `drops` has the causes."""
+    queued: int
+    """Still waiting for the target."""
+
+
 class Stats(Payload):
     """Counts since the start, every 10 s."""
 
@@ -152,7 +163,9 @@ class Stats(Payload):
     buses: dict[str, BusStats] = {}
     """By name."""
     routes: dict[str, int] = {}
-    """The frames that each route has forwarded."""
+    """The messages that each route has sent."""
+    routing: dict[str, RouteStats] = {}
+    """What became of each route's messages."""
 
 
 class SignalValue(Payload):

@@ -8,20 +8,24 @@ The loop holds the junction's lock in all its work here, except while it diagnos
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from vgatewayd.buses.junction import Junction
 from vgatewayd.buses.link import Link, StartExpress
+from vgatewayd.buses.ports import Port, is_python_can, open_port
 from vgatewayd.buses.udp import UdpPort
-from vgatewayd.errors import InputError
+from vgatewayd.config.bus import Bus
 from vgatewayd.frames import NO_FRAMES, OWN, Frames
 from vgatewayd.pipeline import MOST_FRAMES, STATS_S, Pipeline
+from vgatewayd.protocols.record import FrameError
 from vgatewayd.service.clock import clock_synchronised
 from vgatewayd.step import Step
 
 if TYPE_CHECKING:
+    from vgatewayd.gateway.gateway import Gateway
     from vgatewayd.outputs.capture import Capture
 
 POLL_S = 0.010
@@ -41,51 +45,64 @@ class Switchboard:
         self._loop = asyncio.get_running_loop()
         self.failure: asyncio.Future[None] = self._loop.create_future()
         self._links: dict[int, Link] = {}
-        self._udp: dict[int, UdpPort] = {}
+        self._udp: Mapping[int, UdpPort] = {}
         self._timer = self._loop.call_later(ASLEEP_S, self.guarded, self._turn)
         self._timer_at = self._advance_at = self._count_drops_at = 0.0
         self._poll_s = POLL_S
 
-    def connect(self, pipeline: Pipeline) -> None:
-        """Serve a pipeline from now on. A CAN bus that stays the same is not opened anew.
+    async def open_adapters(self, buses: tuple[Bus, ...]) -> dict[int, Port]:
+        """Open the python-can buses that are new: only that shows whether they can ever work.
 
-        After an InputError the old pipeline is still served, and the new one has routed nothing.
+        After an error none of them is open, and the buses that are served go on.
         """
-        try:
-            self._open_udp(pipeline)
-        except InputError:
-            if pipeline is not self.pipeline:
-                self._open_udp(self.pipeline)
-            raise
+        ports, drops, kept = {}, self.pipeline.counts.drops, self._kept(buses)
+        with ExitStack() as on_failure:
+            for index, bus in enumerate(buses):
+                if index in kept or not is_python_can(bus):
+                    continue
+                for old, link in self._links.items():
+                    if old not in kept and link.uses_channel_of(bus):  # An adapter opens only once.
+                        self.guarded(link.close)
+                        on_failure.callback(self.guarded, link.reopen)
+                with suppress(OSError):  # It may yet appear.
+                    ports[index] = await asyncio.to_thread(open_port, bus, index, drops)
+                    on_failure.callback(ports[index].close)
+            on_failure.pop_all()
+        return ports
+
+    def connect(
+        self, pipeline: Pipeline, udp: Mapping[int, UdpPort], adapters: Mapping[int, Port]
+    ) -> None:
+        """Serve a pipeline from now on. A CAN bus that stays the same is not opened anew."""
+        earlier = self.pipeline.gateway
+        self._watch_udp(udp)
         with self.junction:
-            self._connect(pipeline)
+            self._connect(pipeline, adapters)
+        if gateway := pipeline.gateway:
+            gateway.lock = self.junction
+            if earlier and earlier is not gateway:
+                gateway.count_on_from(earlier)
 
     def disconnect(self) -> None:
+        """Close the CAN buses, and count what waited to be sent as dropped."""
         with self.junction:
             self._disconnect(keep=set())
-        self._close_udp()
+        self._watch_udp({})
 
-    def _open_udp(self, pipeline: Pipeline) -> None:
-        """This needs no lock, since no express uses these ports. A peer's look-up may be slow."""
-        self._close_udp()
-        for index, bus in enumerate(pipeline.vehicle.config.bus):
-            if not bus.is_can:
-                self._udp[index] = port = UdpPort(bus, pipeline.counts.drops)
-                read = partial(self._read_datagrams, index)
-                self._loop.add_reader(port.fileno(), self.guarded, read)
-
-    def _close_udp(self) -> None:
-        while self._udp:
-            _, port = self._udp.popitem()
+    def _watch_udp(self, ports: Mapping[int, UdpPort]) -> None:
+        for port in self._udp.values():
             self._loop.remove_reader(port.fileno())
-            port.close()
+        self._udp = ports
+        for index, port in ports.items():
+            self._loop.add_reader(port.fileno(), self.guarded, partial(self._read_datagrams, index))
 
-    def _connect(self, pipeline: Pipeline) -> None:
+    def _kept(self, buses: tuple[Bus, ...]) -> set[int]:
+        return {i for i, link in self._links.items() if i < len(buses) and link.serves(buses[i])}
+
+    def _connect(self, pipeline: Pipeline, adapters: Mapping[int, Port]) -> None:
         buses, drops = pipeline.vehicle.config.bus, pipeline.counts.drops
-        same = {i for i, link in self._links.items() if i < len(buses) and link.serves(buses[i])}
+        same = self._kept(buses)
         self._disconnect(keep=same)
-        if self.pipeline.gateway:
-            self.pipeline.gateway.drop_waiting()
         now = time.monotonic()
         waiting, _ = self.pipeline.queue.take(now, len(self.pipeline.queue))
         for index in same:
@@ -95,7 +112,7 @@ class Switchboard:
             if not bus.is_can:
                 continue
             if index not in same:
-                self._links[index] = Link(bus, index, drops, self)
+                self._links[index] = Link(bus, index, drops, self, adapters.get(index))
             elif self._links[index].trouble:
                 pipeline.report_link(index, self._links[index].trouble, now, is_news=False)
             self._links[index].set_urgent(pipeline.urgent_filters(index), self._express_for(index))
@@ -115,6 +132,8 @@ class Switchboard:
             self._links.pop(index).close()
         for link in self._links.values():
             link.set_urgent(())
+        if self.pipeline.gateway:
+            self.pipeline.gateway.drop_waiting()
         self._timer.cancel()
         self._timer_at = float("inf")
 
@@ -137,8 +156,7 @@ class Switchboard:
     def receive_routed(self, frames: Frames, now: float) -> None:
         if gateway := self.pipeline.gateway:
             gateway.catch_up()
-            if gateway.waiting:
-                self._wake_by(now + RETRY_S)
+            self._plan_retries(gateway, now)
         self.pipeline.enqueue(frames, now)
 
     def link_changed(self, bus: int, trouble: str | None) -> None:
@@ -195,22 +213,33 @@ class Switchboard:
         if not gateway:
             return
         for bus in gateway.waiting:
-            due = gateway.due(bus, now)
-            port = self._links.get(bus) or self._udp[bus]
-            count = port.send(due)
-            if self._capture and count:
-                self._capture.add_outgoing(bus, due[:count], time.time())
-            unconfirmed = talker and isinstance(port, Link) and not port.confirms
-            echoes = due[:count].copy() if unconfirmed and count else None
-            gateway.sent(bus, count)
-            if echoes is not None:
-                echoes["flags"] |= OWN
-                echoes["time"], echoes["bus"] = now, bus
-                self.receive(echoes, now)
-        if gateway.waiting:
-            self._wake_by(now + RETRY_S)
+            while now >= gateway.retry_at[bus]:
+                try:
+                    self._send_due(gateway, bus, now)
+                    break
+                except FrameError:
+                    gateway.refused(bus)
+        self._plan_retries(gateway, now)
         if talker:
             self._wake_by(talker.next_wake)
+
+    def _send_due(self, gateway: "Gateway", bus: int, now: float) -> None:
+        due = gateway.due(bus, now)
+        port = self._links.get(bus) or self._udp[bus]
+        count = port.send(due)
+        if self._capture and count:
+            self._capture.add_outgoing(bus, due[:count], time.time())
+        unconfirmed = self.pipeline.talker and isinstance(port, Link) and not port.confirms
+        echoes = due[:count].copy() if unconfirmed and count else None
+        gateway.sent(bus, count)
+        if echoes is not None:
+            echoes["flags"] |= OWN
+            echoes["time"], echoes["bus"] = now, bus
+            self.receive(echoes, now)
+
+    def _plan_retries(self, gateway: "Gateway", now: float) -> None:
+        for bus in gateway.waiting:
+            self._wake_by(max(gateway.retry_at[bus], now + RETRY_S))
 
     def _read_datagrams(self, bus: int) -> None:
         now, pipeline = time.monotonic(), self.pipeline

@@ -107,7 +107,7 @@ def test_two_routes_may_not_send_the_same_id(one, other, clash):
         with pytest.raises(InputError, match="routes #1 and #2 clash"):
             Bench(*routes)
     else:
-        assert len(Bench(*routes).forwarded()) == 2
+        assert len(Bench(*routes).route_counts()) == 2
 
 
 def test_both_directions_with_their_own_ids_are_no_loop():
@@ -117,7 +117,7 @@ def test_both_directions_with_their_own_ids_are_no_loop():
         'bus="can", mask=0 > bus="flexray", tunnel=5',
         'bus="flexray", tunnel=6, id=0x300, mask=0x700 > bus="can"',
     )
-    assert len(Bench(*hops).forwarded()) == 4
+    assert len(Bench(*hops).route_counts()) == 4
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,4 @@
-import asyncio
 import errno
-import select
 import socket
 import threading
 from collections import Counter
@@ -18,7 +16,6 @@ from vgatewayd.buses import link
 from vgatewayd.buses.batch_socket import INBOX_FRAMES
 from vgatewayd.buses.junction import Junction
 from vgatewayd.frames import ERROR, FD, REMOTE, frame, join
-from vgatewayd.outputs.crew import Crew
 
 A_TO_B = route('bus="a", id=1', 'bus="b"', "deadline_ms = 60000")
 
@@ -128,36 +125,6 @@ def test_across_reloads_each_frame_is_routed_once_and_diagnosed_once(tmp_path, w
         rig.a.send(numbered(10))
         rig.run_until(lambda: rig.counts.frames["a"] == 30)
         assert len(rig.b.arrived()) == len(rig.c.arrived()) == 0
-
-
-@pytest.mark.parametrize("target", ['bus="c"', 'bus="chassis", id=5'])
-def test_a_config_that_is_refused_for_a_busy_port_routes_nothing(
-    tmp_path, monkeypatch, free_port, target
-):
-    stop, stops = Crew.stop, []
-
-    async def stop_amid_traffic(crew):
-        stops.append(crew)
-        rig.a.send(frame(1, b"amid"))
-        while not select.select([rig.b.socket, rig.c.socket], [], [], 0)[0]:  # noqa: ASYNC110
-            await asyncio.sleep(0.005)
-        assert contents(rig.b.arrived()) == [(1, 0, b"amid")]
-        await stop(crew)
-
-    with socket.socket(type=socket.SOCK_DGRAM) as busy, live_routes(tmp_path, A_TO_B) as rig:
-        busy.bind(("127.0.0.1", 0))
-        chassis = (
-            '[[bus]]\nname="chassis"\ninterface="flexray"\ntransmit=true\n'
-            f'channel="127.0.0.1:{busy.getsockname()[1]}"\npeers=["127.0.0.1:{free_port}"]\n'
-        )
-        old = rig.daemon.config
-        with monkeypatch.context() as patch:
-            patch.setattr(Crew, "stop", stop_amid_traffic)
-            rig.request_reload(chassis, route('bus="a", id=1', target))
-            rig.run_until(lambda: len(stops) == 2 and rig.daemon.config is old)
-        rig.a.send(frame(1, b"after"))
-        assert contents(rig.b.expect(1)) == [(1, 0, b"after")]
-        assert not len(rig.c.arrived())
 
 
 def test_what_still_waits_at_a_reload_is_counted(tmp_path):

@@ -36,7 +36,7 @@ def test_of_all_standard_ids_only_routed_ones_come_out():
         0x600,
     ]
     assert gateway.waiting == ()
-    assert list(gateway.forwarded().values()) == [1, 4, 2, 2, 0, 0]
+    assert [counts["taken"] for counts in gateway.route_counts().values()] == [1, 4, 2, 2, 0, 0]
     assert not gateway.drops
 
 

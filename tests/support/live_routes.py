@@ -8,6 +8,8 @@ import socket
 import time
 from contextlib import ExitStack, contextmanager, suppress
 
+from structlog.testing import capture_logs
+
 from tests.support.traffic import DBC
 from vgatewayd.buses.kernel_frames import from_kernel_bytes, to_kernel_bytes
 from vgatewayd.config.root import load_config
@@ -47,16 +49,23 @@ class Wire:
 
 
 class Rig:
-    def __init__(self, folder, stack, routes, **options):
+    def __init__(self, folder, stack, routes, top="", **options):
+        self.top, self.stats = top, []
         self._stack, self._config = stack, folder / "gateway.toml"
         self._listeners = {name: self._listen(folder / f"{name}.sock") for name in NAMES}
         (folder / "test.dbc").write_text(DBC)
         self._write(routes)
         self._runner = stack.enter_context(asyncio.Runner())
-        self.daemon = Daemon(load_config(self._config), **options)
+        self.daemon = Daemon(load_config(self._config), [self], **options)
         self.counts = self.daemon.counts
         self._running = self._runner.get_loop().create_task(self.daemon.run())
         self.a, self.b, self.c = map(self.plug_in, NAMES)
+
+    def take(self, step):
+        self.stats += [message.payload for message in step.messages if message.topic == "stats"]
+
+    async def run(self):
+        await asyncio.Event().wait()
 
     def run_until(self, condition):
         async def wait():
@@ -81,12 +90,26 @@ class Rig:
         self.request_reload(*routes)
         self.run_until(lambda: self.daemon.config is not old)
 
+    def refusal(self, *tables):
+        """Why a reload was refused."""
+        old = self.daemon.config
+        with capture_logs() as logs:
+            self.request_reload(*tables)
+            self.run_until(lambda: self.daemon.config is not old or any("cause" in e for e in logs))
+        assert self.daemon.config is old
+        return next(e["cause"] for e in logs if e["event"] == "keeping the old config")
+
+    def stop(self):
+        self._running.cancel()
+        self._runner.run(asyncio.wait([self._running]))
+
     def request_reload(self, *tables):
         self._write(tables)
         self.daemon.reload(self._config)
 
     def _write(self, routes):
-        self._config.write_text(f'vehicle="van"\nstate_dir="state"\n{BUSES}{"".join(routes)}')
+        top = f'vehicle="van"\nstate_dir="state"\n{self.top}\n'
+        self._config.write_text(f"{top}{BUSES}{''.join(routes)}")
 
     def _listen(self, path):
         kind = socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK

@@ -17,7 +17,7 @@ from vgatewayd.buses.kernel_frames import (
 from vgatewayd.buses.libc import last_error, recvmmsg, sendmmsg
 from vgatewayd.frames import FRAME, NO_FRAMES, OWN, Array, Frames
 from vgatewayd.kernel import as_int, helper_kernel, lean_kernel
-from vgatewayd.protocols.record import Record, integers
+from vgatewayd.protocols.record import FrameError, Record, integers
 
 BATCH = 512
 INBOX_FRAMES = 8 * BATCH  # half a second of a full bus
@@ -83,6 +83,8 @@ def link_vectors(vectors: Array, control_size: int = 0) -> Array:
 class BatchSocket:
     """A socket whose messages are kernel frames. Once it is lost, reads and sends are OSErrors."""
 
+    listen_only = False
+
     def __init__(self, connected: socket.socket, bus: int, drops: Counter[str]) -> None:
         connected.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
         connected.setsockopt(socket.SOL_SOCKET, SO_RXQ_OVFL, 1)
@@ -121,13 +123,14 @@ class BatchSocket:
         return self._frames[:count] if count else NO_FRAMES
 
     def send(self, frames: Frames) -> int:
-        """How many of the frames are done with. The rest can be tried again."""
-        sent = send_frames(self._descriptor, frames, self._outgoing)
+        """How many of the frames went out. A FrameError if the first never can."""
+        sent = -errno.EACCES
+        if not self.listen_only:
+            sent = send_frames(self._descriptor, frames, self._outgoing)
         if sent >= 0:
             return sent
         if -sent == errno.EINVAL:  # such as CAN FD on a classic bus
-            self._drops["refused_frame"] += 1
-            return 1
+            raise FrameError("refused_frame")
         if -sent not in _TRY_AGAIN:
             raise OSError(-sent, os.strerror(-sent))
         return 0

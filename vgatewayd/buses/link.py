@@ -12,11 +12,14 @@ from collections.abc import Callable, Sequence
 from math import inf
 from typing import TYPE_CHECKING, Protocol
 
+import structlog
+
 from vgatewayd.buses.batch_socket import BatchSocket
 from vgatewayd.buses.junction import CLOSED, Junction
 from vgatewayd.buses.ports import Port, open_port, why_down
 from vgatewayd.buses.socketcan import Doorbell, SocketCanPort
 from vgatewayd.config.bus import Bus
+from vgatewayd.errors import InputError
 from vgatewayd.frames import Frames
 
 if TYPE_CHECKING:
@@ -26,6 +29,8 @@ StartExpress = Callable[[BatchSocket, Doorbell | None], "Express"]
 
 REOPEN_S = 0.5
 MOST_READS = 8  # in one go, so that one bus cannot starve the others
+
+log = structlog.get_logger()
 
 
 class Receiver(Protocol):
@@ -45,14 +50,17 @@ class Receiver(Protocol):
 
 
 class Link:
-    def __init__(self, bus: Bus, index: int, drops: Counter[str], receiver: Receiver) -> None:
+    def __init__(
+        self, bus: Bus, index: int, drops: Counter[str], receiver: Receiver, port: Port | None
+    ) -> None:
+        """`port` is given if the bus is already open."""
         self.trouble: str | None = None  # why the bus is down
         self.is_busy = False  # It wants to be polled.
         self.behind = inf  # While frames are left waiting: the time that reading has reached.
         self.confirms = bus.interface == "socketcan"  # Elsewhere, sent counts as confirmed.
         self._bus, self._index, self._drops, self._receiver = bus, index, drops, receiver
         self._loop = asyncio.get_running_loop()
-        self._port: Port | None = None
+        self._port, self._has_warned = port, False
         self._doorbell: Doorbell | None = None
         self._urgent: Sequence[tuple[int, int]] = ()
         self._express: Express | None = None
@@ -60,8 +68,13 @@ class Link:
         self._reopening = self._loop.call_later(0, receiver.guarded, self._open)
 
     def serves(self, bus: Bus) -> bool:
-        keys = {"name", "interface", "channel", "options"}
-        return bus.model_dump(include=keys) == self._bus.model_dump(include=keys)
+        keys = "name", "options"
+        return self.uses_channel_of(bus) and all(
+            getattr(bus, key) == getattr(self._bus, key) for key in keys
+        )
+
+    def uses_channel_of(self, bus: Bus) -> bool:
+        return (bus.interface, bus.channel) == (self._bus.interface, self._bus.channel)
 
     def set_urgent(
         self, filters: Sequence[tuple[int, int]], start_express: StartExpress | None = None
@@ -95,9 +108,11 @@ class Link:
     def send(self, frames: Frames) -> int:
         try:
             return self._port.send(frames) if self._port and len(frames) else 0
+        except PermissionError:
+            self._warn_of_listen_only()
         except OSError as error:
             self._lose(error)
-            return 0
+        return 0
 
     def count_driver_drops(self) -> None:
         if isinstance(self._port, SocketCanPort) and self._port.count_driver_drops():
@@ -112,16 +127,34 @@ class Link:
             self._port.close()
         self._port, self.is_busy = None, False
 
+    def reopen(self) -> None:
+        self.close()
+        self._reopening = self._loop.call_later(REOPEN_S, self._receiver.guarded, self._open)
+
     def _open(self) -> None:
         try:
             with self._receiver.junction.released():  # An adapter may take seconds to answer.
-                self._port = open_port(self._bus, self._index, self._drops)
+                self._port = port = self._port or open_port(self._bus, self._index, self._drops)
         except OSError as error:
             self._lose(error)
+        except InputError as error:  # An adapter that was missing is only now shown its options.
+            self._lose(OSError(str(error)))
         else:
-            self._receiver.junction.descriptors[self._index] = self._port.fileno()
+            descriptor = CLOSED if port.listen_only else port.fileno()
+            self._receiver.junction.descriptors[self._index] = descriptor
+            self._has_warned = False
             self._report(None)
             self.set_urgent(self._urgent, self._start_express)
+
+    def _warn_of_listen_only(self) -> None:
+        if not self._has_warned:
+            channel, self._has_warned = self._bus.channel, True
+            log.error(
+                f"{channel} is listen-only, so it is read but nothing is sent",
+                bus=self._bus.name,
+                mend=f"Run `ip link set {channel} down; ip link set {channel} up type can "
+                "listen-only off`, and set ListenOnly=no in its file in /etc/systemd/network.",
+            )
 
     def _read(self, now: float) -> int:
         self.behind, dropped = inf, self._drops["socket"]
@@ -173,8 +206,7 @@ class Link:
         self._receiver.link_is_busy()
 
     def _lose(self, error: OSError) -> None:
-        self.close()
-        self._reopening = self._loop.call_later(REOPEN_S, self._receiver.guarded, self._open)
+        self.reopen()
         self._report(self.trouble or why_down(self._bus, error))
 
     def _report(self, trouble: str | None) -> None:

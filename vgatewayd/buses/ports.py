@@ -21,6 +21,7 @@ class Port(Protocol):
     """Never waits. Reading and sending raise OSError once the bus is lost."""
 
     drained: bool  # whether the last read took all that there was
+    listen_only: bool  # whether it is known that sending raises PermissionError
 
     def fileno(self) -> int: ...
 
@@ -28,9 +29,13 @@ class Port(Protocol):
         """What has arrived, with monotonic times. The next call may overwrite it."""
 
     def send(self, frames: Frames) -> int:
-        """How many of the frames are done with. The rest can be tried again."""
+        """How many of the frames went out. A FrameError if the first never can."""
 
     def close(self) -> None: ...
+
+
+def is_python_can(bus: Bus) -> bool:
+    return bus.is_can and bus.interface not in ("socketcan", "socket")
 
 
 def check_port(bus: Bus) -> None:

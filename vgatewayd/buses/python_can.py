@@ -1,10 +1,12 @@
 """Any other python-can interface. Its blocking reads run in a thread."""
 
 import os
+import sys
 import threading
 import time
 from collections import Counter, deque
 from contextlib import suppress
+from importlib.util import find_spec
 
 import can
 
@@ -32,19 +34,29 @@ _FLAGS = {
     "bitrate_switch": BIT_RATE_SWITCH,
 }
 
+# The modules that python-can's interfaces import but it does not install, with their packages.
+_PYSERIAL = {"serial": "pyserial"}
+_NEEDS = {
+    "canalystii": {"canalystii": "canalystii"},
+    "cantact": {"cantact": "cantact"},
+    "gs_usb": {"gs_usb": "gs-usb", "usb": "pyusb"},
+    "neovi": {"ics": "python-ics"},
+    "nixnet": {"nixnet": "nixnet"},
+    "robotell": _PYSERIAL,
+    "seeedstudio": _PYSERIAL,
+    "serial": _PYSERIAL,
+    "slcan": _PYSERIAL,
+    "udp_multicast": {"msgpack": "msgpack"},
+}
+
 
 class PythonCanPort:
     """Frames are stamped as they are read, because each interface has a clock of its own."""
 
-    drained = True
+    drained, listen_only = True, False
 
     def __init__(self, bus: Bus, index: int, drops: Counter[str]) -> None:
-        try:
-            self._bus = can.Bus(bus.channel, bus.interface, ignore_config=True, **bus.options)
-        except (can.CanInterfaceNotImplementedError, ImportError, TypeError, ValueError) as error:
-            raise InputError(f'bus "{bus.name}": {bus.interface}: {error}') from error
-        except can.CanError as error:
-            raise OSError(str(error)) from error
+        self._bus = _open(bus)
         self._index, self._drops = index, drops
         self._arrived: deque[Frames] = deque()
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
@@ -86,7 +98,7 @@ class PythonCanPort:
                 if not (message := self._bus.recv(timeout=0.1)):
                     continue
                 self._keep(message)
-            except (can.CanError, OSError, ValueError) as error:
+            except Exception as error:  # Each interface has errors of its own.
                 self._failure = error
             os.eventfd_write(self._bell, 1)
 
@@ -100,3 +112,20 @@ class PythonCanPort:
         )  # Only Linux's have classes.
         data, now = bytes(message.data[:MAX_DATA]), time.monotonic()
         self._arrived.append(frame(can_id, data, time=now, bus=self._index, flags=flags))
+
+
+def _open(bus: Bus) -> can.BusABC:
+    place, needs = f'bus "{bus.name}": {bus.interface}', _NEEDS.get(bus.interface, {})
+    if missing := [package for module, package in needs.items() if not find_spec(module)]:
+        raise InputError(
+            f"{place} needs {' and '.join(missing)}; "
+            f"run `{sys.executable} -m pip install {' '.join(missing)}`"
+        )
+    try:
+        return can.Bus(bus.channel, bus.interface, ignore_config=True, **bus.options)
+    except Exception as error:  # An interface that lacks its maker's library can raise anything.
+        may_appear = isinstance(error, can.CanError | OSError)
+        if may_appear and not isinstance(error, can.CanInterfaceNotImplementedError):
+            raise OSError(str(error)) from error
+        mend = "check `options`, and that the driver from the adapter's maker is installed"
+        raise InputError(f"{place}: {error}; {mend}") from error

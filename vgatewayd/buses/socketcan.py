@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from vgatewayd.buses.batch_socket import BatchSocket
+from vgatewayd.buses.netlink import is_listen_only
 from vgatewayd.errors import InputError
 
 RECEIVE_BUFFER = 4 * 2**20  # Seconds of a full bus. The kernel caps it at net.core.rmem_max.
@@ -28,6 +29,10 @@ class SocketCanPort(BatchSocket):
         super().__init__(_bound(channel, options, RECEIVE_BUFFER), bus, drops)
         self._channel = channel
         self._driver_drops = self._read_driver_drops()
+        # Newer kernels refuse a listen-only controller's frames, but older ones discard them and
+        # report success. The mode changes only while the interface is down, which ends this port.
+        with suppress(OSError):  # A sandbox may forbid netlink.
+            self.listen_only = is_listen_only(channel)
 
     def count_driver_drops(self) -> bool:
         before, self._driver_drops = self._driver_drops, self._read_driver_drops()

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from vgatewayd.buses.listeners import Listen, listen_on
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.link import IEEE_1722_PORT, split_address
 from vgatewayd.errors import InputError
@@ -22,23 +23,18 @@ def look_up(address: str, default_port: int, family: int = socket.AF_UNSPEC) -> 
     return family, socket_address
 
 
-def listen(address: str, default_port: int) -> socket.socket:
+def listen(address: str, default_port: int, listen_on: Listen = listen_on) -> socket.socket:
     family, local = look_up(address, default_port)
-    listener = socket.socket(family, socket.SOCK_DGRAM)
-    try:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER)
-        listener.bind(local)
-    except OSError:
-        listener.close()
-        raise
+    listener = listen_on(family, socket.SOCK_DGRAM, local)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER)
     return listener
 
 
 class UdpPort:
-    def __init__(self, bus: Bus, drops: Counter[str]) -> None:
+    def __init__(self, bus: Bus, drops: Counter[str], listen_on: Listen = listen_on) -> None:
         self._drops = drops
         try:
-            self._socket = listen(bus.channel, IEEE_1722_PORT)
+            self._socket = listen(bus.channel, IEEE_1722_PORT, listen_on)
         except OSError as error:
             raise InputError(
                 f'bus "{bus.name}": cannot listen on {bus.channel}: {error.strerror}; '

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from vgatewayd.errors import InputError
 
 MAX_BYTES = 4 * 2**20
+MAX_DEPTH = 32
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -23,7 +24,9 @@ def read_toml(path: Path, model: type[Model]) -> Model:
         if len(content) > MAX_BYTES:
             raise InputError(f"{path}: is over the limit of {MAX_BYTES // 2**20} MB")
         text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
-        return model.model_validate(tomllib.loads(text), context={"folder": path.parent})
+        table = tomllib.loads(text)
+        _check_values(table, [])
+        return model.model_validate(table, context={"folder": path.parent})
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -36,6 +39,22 @@ def read_toml(path: Path, model: type[Model]) -> Model:
         # A misspelt key also makes the right one missing, and the misspelling is the cause.
         first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
         raise InputError(f"{path}: {_explain(first, model)}") from error
+    except RecursionError as error:
+        raise InputError(f"{path}: its lists or tables are nested too deeply") from error
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _check_values(value: Any, location: list[int | str]) -> None:
+    """Refuse what TOML allows, but what no system call or library can take."""
+    if len(location) > MAX_DEPTH:
+        raise RecursionError
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError(f"{_place(location)}: holds a NUL character; remove it")
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            _check_values(key, location)
+            _check_values(inner, [*location, key])
 
 
 def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:

@@ -1,11 +1,14 @@
 """What every table of the config has in common."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
 
 from vgatewayd.frames import MAX_EXTENDED_ID
+
+NAME_MAX, PATH_MAX = 255, 4096
 
 
 class Section(BaseModel):
@@ -21,7 +24,14 @@ class Section(BaseModel):
 
 
 def beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return (info.context or {}).get("folder", Path()) / path.expanduser()
+    try:
+        path = (info.context or {}).get("folder", Path()) / path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"there is no home folder {path.parts[0]}") from None
+    name = os.fsencode(path)
+    if len(name) >= PATH_MAX or max(map(len, name.split(b"/"))) > NAME_MAX:
+        raise ValueError(f"is too long: a file's name has at most {NAME_MAX} bytes")
+    return path
 
 
 RelativePath = Annotated[Path, AfterValidator(beside_the_file)]

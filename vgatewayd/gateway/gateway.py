@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from socket import CAN_EFF_FLAG
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from vgatewayd.config.root import Config
-from vgatewayd.config.route import DEADLINE_MS
+from vgatewayd.config.route import DEADLINE_MS, MAX_ROUTES
 from vgatewayd.frames import FRAME, MAX_EXTENDED_ID, NO_FRAMES, Array, Frames
 from vgatewayd.gateway.build import build_tables
 from vgatewayd.gateway.checks import Plan, plan_routes
@@ -54,13 +55,15 @@ class Gateway:
         for index, stream in self._streams.items():
             self._buses["link"]["own_stream"][index] = stream.stream_id
         self._desk = np.zeros(1, DESK)
-        self._waiting = 0
+        self._waiting, self._due_at = 0, 0.0
+        self._earlier: dict[str, Counter[str]] = {}
+        self.lock: AbstractContextManager[None] = nullcontext()  # of other threads that route
         self._entries_in: dict[int, list[int]] = {}
 
         # A memoryview reads and writes a number several times faster than NumPy does.
         queues = self._buses["queue"]
-        self._counts, self._used, self._tidy_at = (
-            queues[name].data for name in ("count", "used", "tidy_at")
+        self._counts, self._used, self._tidy_at, self.retry_at = (
+            queues[name].data for name in ("count", "used", "tidy_at", "retry_at")
         )
         self._heaps = [queue["heap"].data for queue in queues]
         self._ends = [queue["ends"].data for queue in queues]
@@ -78,7 +81,7 @@ class Gateway:
         self.route(NO_FRAMES, 0.0)
         if transmits:
             self._add(0, 0, 0, 0.0)
-            remove_sent(self._buses, 0, self._desk, 1)
+            remove_sent(self._buses, 0, self._desk, 1, 0.0)
             self._tidy(0, 0.0)
 
     @property
@@ -129,11 +132,12 @@ class Gateway:
 
     @property
     def waiting(self) -> tuple[int, ...]:
-        """The buses that have something to send."""
+        """The buses that have something to send. None is worth trying before its `retry_at`."""
         return _bits_of(self._waiting)
 
     def due(self, bus: int, now: float) -> Any:
         """What to send, most urgent first: `Frames` on CAN, else a list of datagrams."""
+        self._due_at = now
         if now > self._tidy_at[bus]:
             self._tidy(bus, now)
         count = self._counts[bus]
@@ -152,23 +156,46 @@ class Gateway:
             self._counts[bus] = self._used[bus] = 0
             self._waiting &= ~(1 << bus)
         else:
-            remove_sent(self._buses, bus, self._desk, count)
+            remove_sent(self._buses, bus, self._desk, count, self._due_at)
             self._count_drops()
+
+    def refused(self, bus: int) -> None:
+        """A CAN bus can never take the first frame of what was due."""
+        queue = self._buses["queue"][bus]
+        queue["dropped"][queue["routes"][0]] += 1
+        self._drops["refused_frame"] += 1
+        self.sent(bus, 1)
 
     def drop_waiting(self) -> None:
         """Count all that waits as past its deadline, for a gateway that will send no more."""
         for bus, count in enumerate(self._counts):
             if count:
                 self._tidy(bus, np.inf)
-        self._waiting = 0
+        self.catch_up()
 
-    def forwarded(self) -> dict[str, int]:
-        """How many messages each route has queued."""
-        counts = dict.fromkeys(self._names.values(), 0)
-        for number, count in self._routes[["number", "forwarded"]].tolist():
+    def route_counts(self) -> dict[str, Counter[str]]:
+        """The messages that each route has `taken`, and those `sent`, `dropped` and `queued`."""
+        queues, queued = self._buses["queue"], np.zeros(MAX_ROUTES + 1, int)
+        with self.lock:
+            rows = self._routes[["number", "accepted", "rejected"]].tolist()
+            dropped = queues["dropped"].sum(axis=0)
+            for routes, count in zip(queues["routes"], self._counts, strict=True):
+                np.add.at(queued, routes[:count], 1)
+        counts = {name: Counter(self._earlier.get(name)) for name in self._names.values()}
+        for number, accepted, rejected in rows:
             if number:
-                counts[self._names[number]] += count
+                lost, waiting = int(dropped[number]), int(queued[number])
+                counts[self._names[number]].update(
+                    taken=accepted + rejected,
+                    sent=accepted - lost - waiting,
+                    dropped=rejected + lost,
+                    queued=waiting,
+                )
         return counts
+
+    def count_on_from(self, earlier: "Gateway") -> None:
+        """A route that keeps its name keeps its counts."""
+        self._earlier = earlier.route_counts()
 
     def filters(self, bus: int) -> list[tuple[int, int]]:
         """The kernel filters, as IDs and masks, that pass all that the routes take from a bus."""

@@ -31,6 +31,7 @@ def compose(data: Array, route: Record, moves: Array, out: Array, desk: Record, 
             fresh = False
     if taken and not fresh:
         desk.drops[Cause.ROUTE_SIGNAL_MISSING.value] += 1
+        route.rejected += 1
     return taken and fresh
 
 

@@ -6,6 +6,7 @@ messages for the others. While they are in priority order and fresh, the heap is
 
 import numpy as np
 
+from vgatewayd.config.route import MAX_ROUTES
 from vgatewayd.frames import FRAME, Array
 from vgatewayd.kernel import as_int, fused_kernel, helper_kernel, lean_kernel
 from vgatewayd.protocols.octets import copy
@@ -14,16 +15,26 @@ from vgatewayd.protocols.record import ROOM, Cause, Record
 PRIORITIES = 8
 CAPACITY = 8192
 HEAP_BYTES = CAPACITY * FRAME.itemsize
+NO_ROUTE = 0  # for the gateway's own frames, and for each segment but a message's last
+
+# A bus that takes nothing is left alone for this share of the time that it has taken nothing.
+BACK_OFF = 0.25
+LONGEST_BACK_OFF_S = 0.05
 
 QUEUE = np.dtype(
     [
         ("count", "i8"),
         ("used", "i8"),
         ("tidy_at", "f8"),  # the first deadline, or minus infinity when out of order
+        ("blocked_since", "f8"),
+        ("retry_at", "f8"),
+        ("dropped", "i8", (MAX_ROUTES + 1,)),  # by the route's number
         ("deadlines", "f8", (CAPACITY,)),
         ("ends", "i8", (CAPACITY,)),
+        ("routes", "i8", (CAPACITY,)),
         ("priorities", "u1", (CAPACITY,)),
-        ("heap", "u1", (HEAP_BYTES + ROOM,)),  # an entry is written before it is known to fit
+        # The last entry may pass the limit, and the next is written before it is known to fit.
+        ("heap", "u1", (HEAP_BYTES + 2 * ROOM,)),
     ]
 )
 
@@ -31,34 +42,38 @@ QUEUE = np.dtype(
 @lean_kernel
 def add(buses: Array, bus: int, size: int, priority: int, deadline: float, drops: Array) -> None:
     """`commit` for Python, which hands a kernel an array far faster than a row."""
-    commit(buses[bus].queue, size, priority, deadline, drops)
+    commit(buses[bus].queue, size, priority, deadline, NO_ROUTE, drops)
 
 
 @fused_kernel
-def commit(queue: Record, size: int, priority: int, deadline: float, drops: Array) -> None:
+def commit(
+    queue: Record, size: int, priority: int, deadline: float, route: int, drops: Array
+) -> None:
     """Make an entry of the bytes that were written after the last one."""
-    count = queue.count
-    if count == CAPACITY or queue.used + size > HEAP_BYTES:
-        drops[Cause.OUTPUT_QUEUE_FULL.value] += 1
-        return
-    if count == 0 or deadline < queue.tidy_at:
-        queue.tidy_at = deadline
-    if count and priority < queue.priorities[count - 1]:
-        queue.tidy_at = -np.inf
-    queue.count += 1
-    queue.used += size
-    queue.ends[count] = queue.used
-    queue.priorities[count] = priority
-    queue.deadlines[count] = deadline
+    if queue.count == 0:
+        queue.blocked_since, queue.retry_at = np.inf, -np.inf
+    if queue.count == CAPACITY or queue.used >= HEAP_BYTES:
+        count_drop(queue, route, Cause.OUTPUT_QUEUE_FULL, drops)
+    else:
+        _append(queue, size, priority, deadline, route)
+
+
+@fused_kernel
+def count_drop(queue: Record, route: int, cause: Cause, drops: Array) -> None:
+    drops[cause.value] += 1
+    queue.dropped[route] += 1
 
 
 @lean_kernel
-def remove_sent(buses: Array, bus: int, desks: Array, sent: int) -> None:
+def remove_sent(buses: Array, bus: int, desks: Array, sent: int, now: float) -> None:
     """A backlog keeps half the room, so that urgent frames always find a place."""
     queue = buses[bus].queue
     if sent == queue.count:
         queue.count = queue.used = 0
-    else:
+        return
+    queue.blocked_since = now if sent else min(queue.blocked_since, now)
+    queue.retry_at = now + min((now - queue.blocked_since) * BACK_OFF, LONGEST_BACK_OFF_S)
+    if sent or queue.count * 2 > CAPACITY or queue.used * 2 > HEAP_BYTES:
         tidy(buses, bus, desks, sent, 2, -np.inf)
 
 
@@ -72,18 +87,34 @@ def tidy(buses: Array, bus: int, desks: Array, sent: int, share: int, now: float
             if queue.priorities[index] != priority:
                 continue
             if queue.deadlines[index] < now:
-                drops[Cause.OUTPUT_DEADLINE.value] += 1
+                count_drop(queue, queue.routes[index], Cause.OUTPUT_DEADLINE, drops)
             elif spare.count * share >= CAPACITY or spare.used * share >= HEAP_BYTES:
-                drops[Cause.OUTPUT_QUEUE_FULL.value] += 1
+                count_drop(queue, queue.routes[index], Cause.OUTPUT_QUEUE_FULL, drops)
             else:
-                _move(queue, index, spare, drops)
+                _move(queue, index, spare)
     queue.count = queue.used = 0
     for index in range(spare.count):
-        _move(spare, index, queue, drops)
+        _move(spare, index, queue)
 
 
 @helper_kernel
-def _move(source: Record, index: int, target: Record, drops: Array) -> None:
+def _move(source: Record, index: int, target: Record) -> None:
     entry = source.heap[source.ends[index - 1] if index else 0 : source.ends[index]]
     copy(entry, target.heap[target.used : target.used + len(entry)])
-    commit(target, len(entry), as_int(source.priorities[index]), source.deadlines[index], drops)
+    priority = as_int(source.priorities[index])
+    _append(target, len(entry), priority, source.deadlines[index], source.routes[index])
+
+
+@fused_kernel
+def _append(queue: Record, size: int, priority: int, deadline: float, route: int) -> None:
+    count = queue.count
+    if count == 0 or deadline < queue.tidy_at:
+        queue.tidy_at = deadline
+    if count and priority < queue.priorities[count - 1]:
+        queue.tidy_at = -np.inf
+    queue.count += 1
+    queue.used += size
+    queue.ends[count] = queue.used
+    queue.priorities[count] = priority
+    queue.deadlines[count] = deadline
+    queue.routes[count] = route

@@ -53,7 +53,8 @@ ROUTE = np.dtype(
         *integers("inner_start", "inner_end"),  # a tunnel's row: the rows for what it carries
         *integers("number", "bus", "new_bits", "kept_bits", "address_bits", "tunnel"),
         *integers("offset", "length", "first_move", "end_move", "priority", "plausible_only"),
-        *integers("forwarded", "form", "fd", "base_cycle", "repetition", "channels"),
+        *integers("accepted", "rejected"),  # the messages that went to the queue, and the others
+        *integers("form", "fd", "base_cycle", "repetition", "channels"),
         *integers("operation", "source", "destination", "keep_addresses"),
         *[(name, "f8") for name in ("deadline_s", "max_age_s", "gap_s", "burst_s", "next_time")],
     ]

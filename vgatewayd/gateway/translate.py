@@ -18,7 +18,7 @@ from vgatewayd.frames import (
 from vgatewayd.gateway.can_frames import GLOBAL_ADDRESS, read_can, write_can
 from vgatewayd.gateway.link import admit
 from vgatewayd.gateway.moves import compose
-from vgatewayd.gateway.output_queue import commit
+from vgatewayd.gateway.output_queue import NO_ROUTE, commit
 from vgatewayd.gateway.tables import (
     CAN_BUS,
     FLEXRAY_BUS,
@@ -125,6 +125,7 @@ def route_frames(
             route, whole = routes[row], desk.unpacked
             if route.plausible_only and not plausible[index]:
                 desk.drops[Cause.ROUTE_IMPLAUSIBLE.value] += 1
+                route.rejected += 1
             elif route.inner_end == 0:
                 _forward(message, data, route, moves, buses, desk, frame.time, now)
             elif unseal(message, data, row, bus.transfers[:], whole, frame.time, desk.drops[:]):
@@ -198,8 +199,9 @@ def _forward(
         _relabel(message, route, out)
         cause = _send(data, route, bus, desk, now)
     if cause == Cause.NONE:
-        route.forwarded += 1
+        route.accepted += 1
     else:
+        route.rejected += 1
         desk.drops[cause.value] += 1
 
 
@@ -247,7 +249,8 @@ def _send(whole: Array, route: Record, bus: Record, desk: Record, now: float) ->
         else:
             out.length = room if out.id <= bus.static_slots else len(data) + (len(data) & 1)
             size = write_message(out, data, space)
-        commit(bus.queue, size, out.priority, now + route.deadline_s, desk.drops[:])
+        number = route.number if segment + 1 == segments else NO_ROUTE
+        commit(bus.queue, size, out.priority, now + route.deadline_s, number, desk.drops[:])
     desk.waiting |= 1 << route.bus
     return Cause.NONE
 

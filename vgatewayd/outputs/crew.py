@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from vgatewayd.buses.listeners import Listen
 from vgatewayd.config.wave import Wave
 from vgatewayd.outputs.mqtt import MqttOutput
 from vgatewayd.outputs.spool import Spool
@@ -15,15 +16,22 @@ if TYPE_CHECKING:
     from vgatewayd.outputs.capture import Capture
 
 
-def open_outputs(pipeline: Pipeline, spool: Spool, capture: "Capture | None") -> list[Output]:
-    """What is not configured is not imported."""
+def open_outputs(
+    pipeline: Pipeline,
+    spool: Spool,
+    capture: "Capture | None",
+    listen: Listen,
+    earlier: Sequence[Output],
+) -> list[Output]:
+    """They start once the `earlier` ones have stopped. What is not configured is not imported."""
     config, catalog, drops = pipeline.vehicle.config, pipeline.catalog, pipeline.counts.drops
     mqtt = MqttOutput(config.mqtt, config.vehicle, spool, drops) if config.mqtt else None
     outputs: list[Output] = [mqtt] if mqtt else []
     if config.record:
         from vgatewayd.outputs.recorder import Recorder
 
-        outputs.append(Recorder(config, drops))
+        recorder = next((output for output in earlier if isinstance(output, Recorder)), None)
+        outputs.append(Recorder(config, drops, recorder))
     if config.wave or capture:
         from vgatewayd.outputs.wave import WaveSender
 
@@ -33,7 +41,7 @@ def open_outputs(pipeline: Pipeline, spool: Spool, capture: "Capture | None") ->
         from vgatewayd.assist.steering.output import SteeringOutput
 
         outputs.append(SteeringOutput(config.steering, catalog, pipeline.publish))
-    return outputs + open_viewers(config, catalog, mqtt)
+    return outputs + open_viewers(config, catalog, mqtt, listen)
 
 
 class Crew:

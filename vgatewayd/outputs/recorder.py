@@ -23,6 +23,7 @@ from vgatewayd.config.root import Config
 from vgatewayd.frames import OWN, Frames, join
 from vgatewayd.outputs.fault_segments import FaultSegment, FaultTracker
 from vgatewayd.outputs.recordings import Drive, Note, Recordings
+from vgatewayd.permissions import PRIVATE_FOLDER, make_private, open_private
 from vgatewayd.step import Step
 
 WRITE_EVERY_S = 10.0
@@ -47,9 +48,19 @@ class _Backlog:
     faults: list[FaultSegment] = field(default_factory=list)
 
 
+@dataclass
+class _OpenDrive:
+    drive: Drive | None = None
+    unix_offset: float = 0.0  # fixed for a drive, so that setting the clock leaves no step in it
+    last_time: float = -np.inf
+
+
 class Recorder:
-    def __init__(self, config: Config, drops: Counter[str]) -> None:
-        self._writer = _Writer(config)
+    def __init__(
+        self, config: Config, drops: Counter[str], earlier: "Recorder | None" = None
+    ) -> None:
+        """It goes on with the drive of an `earlier` recorder, which must stop before this runs."""
+        self._writer: _Writer = _Writer(config, earlier._writer if earlier else None)
         self._drops = drops
         self._backlog = _Backlog()
         self._faults = FaultTracker()
@@ -93,14 +104,14 @@ class Recorder:
 class _Writer:
     """The part that waits for the disk."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, earlier: "_Writer | None") -> None:
         self._recordings = Recordings(config)
         self._channels = [_channel(bus, index) for index, bus in enumerate(config.bus)]
         self._is_can = np.array([bus.is_can for bus in config.bus])
-        self._drive: Drive | None = None
-        self._unix_offset = 0.0  # fixed for a drive, so that setting the clock leaves no step in it
-        self._last_time = -np.inf
-        self._unreported = True
+        self._open: _OpenDrive = _OpenDrive()
+        if earlier and earlier._recordings.folder == self._recordings.folder:
+            self._open = earlier._open
+        self._has_started, self._unreported = False, True
         self._failure = ""
 
     def write(self, backlog: _Backlog) -> int:
@@ -109,6 +120,9 @@ class _Writer:
         frames = frames[(frames["flags"] & OWN == 0) & self._is_can[frames["bus"]]]
         unwritten = len(frames)
         try:
+            if not self._has_started:
+                self._has_started = True
+                self._make_private()
             if not unwritten and self._unreported:
                 self._unreported = False
                 log.info(self._recordings.scan().progress())
@@ -119,33 +133,40 @@ class _Writer:
                     unwritten -= len(part)
                     self._unreported, self._failure = True, ""
         except OSError as error:
-            self._drive = None  # Its file may end in half a member.
+            self._open.drive = None  # Its file may end in half a member.
             if self._failure != (failure := f"{self._recordings.folder}: {error.strerror}"):
                 log.error(f"Drives are not being recorded: {failure}")
             self._failure = failure
         return unwritten
+
+    def _make_private(self) -> None:
+        """A folder that the user named may hold other things too, so it keeps its mode."""
+        recordings = self._recordings.scan()
+        make_private(*(path for one in recordings.drives for path in (one.log, one.note_path)))
+        if not recordings.settings.folder:
+            make_private(recordings.folder)
 
     def _most_frames(self) -> int:
         """So many frames fit a file's share of the cap, however badly they compress."""
         return max(self._recordings.max_bytes // FILES_IN_THE_CAP // 100, 1)
 
     def _append(self, frames: Frames, backlog: _Backlog) -> None:
-        gaps = np.diff(frames["time"], prepend=self._last_time)
-        self._last_time = frames["time"][-1]
+        gaps = np.diff(frames["time"], prepend=self._open.last_time)
+        self._open.last_time = frames["time"][-1]
         if gaps[0] >= PAUSE_S:
-            self._drive, self._unix_offset = None, backlog.unix_offset
+            self._open.drive, self._open.unix_offset = None, backlog.unix_offset
         member = self._compress(frames)
         share = self._recordings.max_bytes / FILES_IN_THE_CAP
-        if not self._drive or self._drive.size + len(member) > share:
-            self._drive = self._new_drive(float(frames["time"][0]))
-        drive = self._drive
+        if not self._open.drive or self._open.drive.size + len(member) > share:
+            self._open.drive = self._new_drive(float(frames["time"][0]))
+        drive = self._open.drive
         self._make_room(len(member))
-        with drive.log.open("ab") as file:
+        with open(drive.log, "ab", opener=open_private) as file:
             file.write(member)
             file.flush()
             os.fsync(file.fileno())
-        if not drive.size:
-            self._recordings.drives.append(drive)
+        drives = self._recordings.drives
+        drives[:] = [*(other for other in drives if other.number != drive.number), drive]
         drive.size += len(member)
         drive.note.seconds += float(gaps[gaps < GAP_S].sum())
         drive.note.extend(frames["time"], backlog.faults, self._unix_offset)
@@ -154,14 +175,14 @@ class _Writer:
     def _compress(self, frames: Frames) -> bytes:
         packer = zlib.compressobj(_GZIP_LEVEL, wbits=16 + zlib.MAX_WBITS)
         slices = (frames[at : at + _SLICE_FRAMES] for at in range(0, len(frames), _SLICE_FRAMES))
-        texts = (candump_text(part, self._channels, self._unix_offset) for part in slices)
+        texts = (candump_text(part, self._channels, self._open.unix_offset) for part in slices)
         return b"".join(map(packer.compress, texts)) + packer.flush()
 
     def _new_drive(self, start: float) -> Drive:
         recordings = self._recordings
-        recordings.folder.mkdir(parents=True, exist_ok=True)
+        recordings.folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         number = max((drive.number for drive in recordings.scan().drives), default=0) + 1
-        stamp = time.strftime("%Y%m%dT%H%MZ", time.gmtime(start + self._unix_offset))
+        stamp = time.strftime("%Y%m%dT%H%MZ", time.gmtime(start + self._open.unix_offset))
         return Drive(number, recordings.folder / f"drive-{number:05}-{stamp}.log.gz", 0, Note())
 
     def _make_room(self, size: int) -> None:

@@ -20,6 +20,7 @@ from vgatewayd.diagnosis.needs import MIN_HOURS
 from vgatewayd.frames import Array
 from vgatewayd.outputs.exclusions import Exclusion, Timeline, describe, exclusions_of, seconds_lost
 from vgatewayd.outputs.fault_segments import FaultSegment, merged
+from vgatewayd.permissions import open_private
 
 SHORTEST_DRIVE_S = 60  # A bus also wakes for a moment when a door is opened.
 FULL_SHARE = 0.7  # of the size cap: deleting the oldest drive takes a full folder down to 0.75
@@ -57,7 +58,7 @@ class Note(BaseModel):
 
     def write(self, path: Path) -> None:
         draft = path.with_name(".note")
-        with draft.open("w") as file:
+        with open(draft, "w", opener=open_private) as file:
             file.write(self.model_dump_json())
             file.flush()
             os.fsync(file.fileno())

@@ -1,5 +1,6 @@
 """The outputs that show a running daemon to people. Each is imported only if it is configured."""
 
+from vgatewayd.buses.listeners import Listen, listen_on
 from vgatewayd.config.root import Config
 from vgatewayd.errors import InputError
 from vgatewayd.outputs.mqtt import MqttOutput
@@ -7,7 +8,9 @@ from vgatewayd.signals.catalog import Catalog
 from vgatewayd.step import Output
 
 
-def open_viewers(config: Config, catalog: Catalog, mqtt: MqttOutput | None) -> list[Output]:
+def open_viewers(
+    config: Config, catalog: Catalog, mqtt: MqttOutput | None, listen: Listen = listen_on
+) -> list[Output]:
     outputs: list[Output] = []
     if config.home_assistant:
         from vgatewayd.outputs.home_assistant import Discovery
@@ -26,5 +29,5 @@ def open_viewers(config: Config, catalog: Catalog, mqtt: MqttOutput | None) -> l
     if config.web:
         from vgatewayd.outputs.web.dashboard import Dashboard
 
-        outputs.append(Dashboard(config.web, config.vehicle, catalog.signals))
+        outputs.append(Dashboard(config.web, config.vehicle, catalog.signals, listen))
     return outputs

@@ -1,4 +1,5 @@
 import gc
+import os
 import signal
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import typer
 from vgatewayd.cli.options import CaptureLimit, CapturePath, Force, check_capture
 from vgatewayd.errors import within
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
+from vgatewayd.permissions import PRIVATE_UMASK
 
 
 def command(
@@ -33,6 +35,7 @@ def command(
 
 def prepare_process() -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
+    os.umask(PRIVATE_UMASK)
     gc.disable()  # until the daemon is ready, for loading makes many objects and little garbage
     for unused in "asammdf", "scipy":  # python-can and numba would load these of the extras.
         sys.modules.setdefault(unused, None)  # type: ignore[arg-type]

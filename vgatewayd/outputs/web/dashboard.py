@@ -15,6 +15,7 @@ from functools import lru_cache
 import structlog
 from aiohttp import web
 
+from vgatewayd.buses.listeners import Listen, listen_on
 from vgatewayd.config.web import Web
 from vgatewayd.errors import InputError
 from vgatewayd.outputs.metrics import CONTENT_TYPE, render_metrics
@@ -39,11 +40,13 @@ log = structlog.get_logger()
 class Dashboard:
     """Listens from the start, so that a port in use stops the daemon before it is ready."""
 
-    def __init__(self, settings: Web, vehicle: str, signals: Sequence[Signal]) -> None:
+    def __init__(
+        self, settings: Web, vehicle: str, signals: Sequence[Signal], listen: Listen = listen_on
+    ) -> None:
         self._settings = settings
         self._view = View(vehicle, signals, NEW_DRIVE_AFTER_S)
         self._heard_at: float | None = None
-        self._socket = _listen(settings)
+        self._socket = _listen(settings, listen)
         host = "localhost" if settings.address.is_unspecified else str(settings.address)
         host = f"[{host}]" if ":" in host else host
         self.url = f"http://{host}:{self._socket.getsockname()[1]}/"
@@ -98,10 +101,10 @@ def _shared(render: Callable[[], bytes]) -> Callable[[], bytes]:
     return lambda: at_tick(time.monotonic() // SHARED_FOR_S)
 
 
-def _listen(settings: Web) -> socket.socket:
+def _listen(settings: Web, listen: Listen) -> socket.socket:
     family = socket.AF_INET if settings.address.version == 4 else socket.AF_INET6
     try:
-        return socket.create_server((str(settings.address), settings.port), family=family)
+        return listen(family, socket.SOCK_STREAM, (str(settings.address), settings.port))
     except OSError as error:
         raise InputError(
             f"[web] cannot listen on {settings.address} port {settings.port}: "
