@@ -169,7 +169,7 @@ class _Writer:
         drives[:] = [*(other for other in drives if other.number != drive.number), drive]
         drive.size += len(member)
         drive.note.seconds += float(gaps[gaps < GAP_S].sum())
-        drive.note.extend(frames["time"], backlog.faults, self._unix_offset)
+        drive.note.extend(frames["time"], backlog.faults, self._open.unix_offset)
         drive.note.write(drive.note_path)
 
     def _compress(self, frames: Frames) -> bytes:
