@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import can
 import pytest
 
+from tests.support.live_routes import live_routes
 from tests.support.mosquitto import Mosquitto
 from tests.support.traffic import DBC, in_order, send
 from vgatewayd.buses.batch_socket import BatchSocket
@@ -109,6 +110,8 @@ def test_a_day_in_the_life(rig):
     stats = rig.heard.payloads("vgatewayd/van/stats")[-1]
     assert (stats["frames"], stats["drops"]) == (sent, {"malformed_frame": 2})
     assert len({one["id"] for one in event(state="faulty")}) == 1
+    state = rig.config.parent / "state"
+    assert {path.stat().st_mode & 0o777 for path in (state, *state.iterdir())} == {0o600, 0o700}
 
 
 def test_a_python_can_interface_is_read_and_written(tmp_path):
@@ -159,3 +162,11 @@ def test_frames_cross_a_socket_whole_with_times_that_no_clock_step_can_move(monk
     with pytest.raises(ConnectionResetError):
         reader.read(after)
     reader.close()
+
+
+def test_a_spool_that_others_could_read_becomes_the_owners_alone(tmp_path):
+    (tmp_path / "state").mkdir()
+    (spool := tmp_path / "state/spool-van.sqlite").touch()
+    spool.chmod(0o644)
+    with live_routes(tmp_path):
+        assert spool.stat().st_mode & 0o777 == 0o600

@@ -22,11 +22,11 @@ from vgatewayd.buses.udp import UdpPort
 from vgatewayd.config.mqtt import DEFAULT_SPOOL_MB
 from vgatewayd.config.root import Config, load_config
 from vgatewayd.errors import InputError
+from vgatewayd.files import make_private
 from vgatewayd.onboard.talker import check_names
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 from vgatewayd.outputs.crew import Crew, open_outputs
 from vgatewayd.outputs.spool import Spool
-from vgatewayd.permissions import make_private
 from vgatewayd.pipeline import Counts, Pipeline
 from vgatewayd.rehearsal import rehearse
 from vgatewayd.service.clock import clock_synchronised

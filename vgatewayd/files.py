@@ -12,7 +12,7 @@ from vgatewayd.errors import InputError
 
 Recogniser = Callable[[Path], bool]
 
-PRIVATE = 0o600
+PRIVATE, PRIVATE_FOLDER, PRIVATE_UMASK = 0o600, 0o700, 0o077
 _START_BYTES = 2**16
 
 
@@ -100,6 +100,13 @@ def open_private(path: str, flags: int) -> int:
         with suppress(PermissionError):  # FAT has no permissions.
             os.fchmod(descriptor, PRIVATE)
     return descriptor
+
+
+def make_private(*paths: Path) -> None:
+    for path in paths:
+        with suppress(OSError):  # It may be gone, or on a file system that has no permissions.
+            if (mode := path.stat().st_mode) & PRIVATE_UMASK:
+                path.chmod(mode & ~PRIVATE_UMASK)
 
 
 @contextmanager

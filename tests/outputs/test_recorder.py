@@ -181,3 +181,16 @@ def test_a_stalled_disk_holds_up_nothing_and_the_backlog_is_bounded(tmp_path, mo
     asyncio.run(run())
     assert drops == {"record_backlog_full": 91}
     assert len(read(Recordings(configured(tmp_path)).scan().drives[0])) == 3 * 91
+
+
+def test_recordings_are_the_owners_alone_and_earlier_ones_become_so(tmp_path):
+    def modes():
+        return {path.stat().st_mode & 0o777 for path in folder.iterdir()}, folder.stat().st_mode
+
+    config, folder = configured(tmp_path), tmp_path / "drives"
+    record(config, driving(0, 1))
+    assert modes() == ({0o600}, 0o40700)
+    for path in folder, *folder.iterdir():
+        path.chmod(path.stat().st_mode | 0o044)
+    record(config)
+    assert modes() == ({0o600}, 0o40700)

@@ -20,10 +20,10 @@ import structlog
 from vgatewayd.buses.logs.writing import candump_text
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.root import Config
+from vgatewayd.files import PRIVATE_FOLDER, make_private, open_private
 from vgatewayd.frames import OWN, Frames, join
 from vgatewayd.outputs.fault_segments import FaultSegment, FaultTracker
 from vgatewayd.outputs.recordings import Drive, Note, Recordings
-from vgatewayd.permissions import PRIVATE_FOLDER, make_private, open_private
 from vgatewayd.step import Step
 
 WRITE_EVERY_S = 10.0

@@ -17,10 +17,10 @@ from pydantic import BaseModel, Field, ValidationError
 from vgatewayd.config.record import Record
 from vgatewayd.config.root import Config
 from vgatewayd.diagnosis.needs import MIN_HOURS
+from vgatewayd.files import open_private
 from vgatewayd.frames import Array
 from vgatewayd.outputs.exclusions import Exclusion, Timeline, describe, exclusions_of, seconds_lost
 from vgatewayd.outputs.fault_segments import FaultSegment, merged
-from vgatewayd.permissions import open_private
 
 SHORTEST_DRIVE_S = 60  # A bus also wakes for a moment when a door is opened.
 FULL_SHARE = 0.7  # of the size cap: deleting the oldest drive takes a full folder down to 0.75

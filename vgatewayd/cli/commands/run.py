@@ -9,8 +9,8 @@ import typer
 
 from vgatewayd.cli.options import CaptureLimit, CapturePath, Force, check_capture
 from vgatewayd.errors import within
+from vgatewayd.files import PRIVATE_UMASK
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
-from vgatewayd.permissions import PRIVATE_UMASK
 
 
 def command(
