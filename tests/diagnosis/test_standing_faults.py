@@ -6,7 +6,9 @@ from tests.support.days import CASES, Days, changes, demo_model
 from tests.support.traffic import events, last
 from vgatewayd import DATA
 from vgatewayd.config.root import load_config
+from vgatewayd.config.signal import SignalNote
 from vgatewayd.drives import log_config
+from vgatewayd.simulation.drive import DBC
 from vgatewayd.simulation.faults import Damage, DeadNode, Failure, PartFault, SensorFault
 
 COOLANT = "EngineHeat.CoolantTemp"
@@ -67,3 +69,22 @@ def test_a_second_fault_is_still_found_beside_a_dead_ecu(car):
         e for e in events(messages) if e["suspects"] == [offset.signal] and e["kind"] != "vehicle"
     ]
     assert found[0]["time"] % 86_400 > offset.onset_s
+
+
+def test_a_signal_that_was_marked_private_after_learning_stays_out_of_every_message(tmp_path):
+    config = log_config([DBC], None)
+    config = config.model_copy(update={"signal": (SignalNote(name=COOLANT, private=True),)})
+    offset = SensorFault(30, COOLANT, Failure.OFFSET, -1)
+    messages = Days(tmp_path, config, demo_model()).drive(0, 90, offset, lead_in_s=600)
+    assert (changes(messages), last(messages, "part/engine")["state"]) == ([], "safe")
+
+
+@pytest.mark.parametrize("has_model", [False, True])
+def test_an_ecu_that_dies_while_parked_is_found_and_found_again_after_a_reset(tmp_path, has_model):
+    car, dead = Days(tmp_path, model=demo_model() if has_model else None), DeadNode(-1, "TyreEcu")
+    assert changes(car.drive(0, 300)) == []
+    for _ in range(2):
+        messages = car.drive(1, 200, dead)
+        assert ("TyrePressure.RearLeft", "faulty") in changes(messages)
+        assert last(messages, "vehicle")["state"] != "good"
+        car.reset()

@@ -9,6 +9,7 @@ from vgatewayd.signals.signal import Signal
 RPM = unit_of("rpm")
 KNOWN = Role(Quantity.ENGINE_SPEED, RPM)
 GUESSED = Role(Quantity.ENGINE_SPEED, RPM, guessed=frozenset({"quantity"}))
+WHEEL = Role(Quantity.ROAD_SPEED, unit_of("km/h"))
 SHAFT = Role(Quantity.ROTATION, RPM)
 
 
@@ -27,7 +28,10 @@ def holding(*readings):
         ([(KNOWN, 0)], set()),
         ([(KNOWN, 0), (SHAFT, 900)], set()),
         ([(KNOWN, 900)], {When.UNLESS_STOPPED, When.RUNNING}),
-        ([(GUESSED, 0)], {When.UNLESS_STOPPED}),
+        ([(GUESSED, 0)], set()),
+        ([(SHAFT, 0), (SHAFT, 0)], set()),
+        ([(SHAFT, 0)], {When.UNLESS_STOPPED}),
+        ([(GUESSED, 0), (WHEEL, 50)], {When.UNLESS_STOPPED, When.MOVING}),
         ([(GUESSED, 0), (SHAFT, 900)], {When.UNLESS_STOPPED, When.RUNNING}),
         ([(SHAFT, 0), (SHAFT, 900)], {When.UNLESS_STOPPED, When.RUNNING}),
         (
@@ -36,7 +40,7 @@ def holding(*readings):
         ),
     ],
 )
-def test_only_a_known_engine_speed_switches_limits_off(readings, expected):
+def test_a_name_switches_no_limit_off_while_anything_turns(readings, expected):
     assert holding(*readings) == expected
 
 

@@ -39,6 +39,7 @@ class Diagnoser:
         self._model, self._buses = model, catalog.directory.bus_names
         self._columns = np.array([catalog.column(name) for name in model.signals], int)
         self._signals = [catalog.signals[column] for column in self._columns]
+        self._is_private = np.array([signal.private for signal in self._signals], bool)
         self._examiner = self._make_examiner()
         self._last_end = -math.inf
         self._parts: list[Finding] = []
@@ -64,6 +65,7 @@ class Diagnoser:
             return verdicts, None
         cells = windows.cells[:, self._columns]
         readings, faulty = to_readings(cells), cells["state"] == FAULTY
+        readings[:, self._is_private] = np.nan  # It may have been learned before it was marked.
         low, high = np.empty((2, *cells.shape), np.float32)
         scores, first = np.empty((len(ends), len(self._scores))), 0
         for index, end in enumerate(ends):
@@ -85,6 +87,7 @@ class Diagnoser:
         if isinstance(model.learned, Learned):
             rules = map(model.rules.get, model.signals)
             needed = np.array([bool(rule and rule.presence > _NEARLY_ALWAYS) for rule in rules])
+            needed &= ~self._is_private
             return HealthExaminer(model.learned, self._signals, model.learned_parts, needed)
         return PaperExaminer(model.learned, model.learned_parts) if model.learned else None
 

@@ -1,6 +1,7 @@
 """In which windows the engine runs and the vehicle moves, as far as the signals tell.
 
-Saying that the engine is stopped switches limits off, so only a known engine speed may say it.
+Saying that the engine is stopped switches limits off. So a name alone cannot say it: without a
+known engine speed, every shaft and every wheel must be at rest.
 """
 
 from collections.abc import Iterator
@@ -26,6 +27,9 @@ class _Gauge:
         self._threshold = threshold
         self._sources: list[tuple[tuple[bool, int, int], int, float]] = []
 
+    def __len__(self) -> int:
+        return len(self._sources)
+
     def add(self, column: int, signal: Signal) -> None:
         # A polled reading is older than a broadcast one. The rest only makes the order fixed.
         rank = signal.pid is not None, signal.frame_id, signal.start_bit
@@ -49,6 +53,14 @@ class _Gauge:
             if over.all():
                 break
         return over
+
+    def all_under(self, windows: Windows) -> Array:
+        under = np.ones(len(windows.ends), bool)
+        for is_under, _ in self._compare(windows):
+            under &= is_under
+            if not under.any():
+                break
+        return under
 
     def _compare(self, windows: Windows) -> Iterator[tuple[Array, Array]]:
         for _, column, threshold in self._sources:
@@ -76,6 +88,7 @@ class Conditions:
         self._engine, self._shafts = _Gauge(RUNNING_RPM), _Gauge(RUNNING_RPM)
         self._vehicle, self._wheels = _Gauge(MOVING_KMH), _Gauge(MOVING_KMH)
         self._engine_settling, self._shafts_settling = _Settling(), _Settling()
+        self._may_have_engine = False
 
     def consider(self, column: int, signal: Signal) -> None:
         quantity = signal.role.known.measures if signal.is_sensor else Quantity.OTHER
@@ -85,20 +98,27 @@ class Conditions:
             self._vehicle.add(column, signal)
         elif quantity is Quantity.ROTATION and signal.role.origin is not Origin.COMMANDED:
             self._shafts.add(column, signal)
+            # A lone shaft may be a fan, which rests while the engine runs.
+            self._may_have_engine |= (
+                signal.quantity is Quantity.ENGINE_SPEED or len(self._shafts) > 1
+            )
         elif quantity is Quantity.ROAD_SPEED and signal.role.origin is not Origin.COMMANDED:
             self._wheels.add(column, signal)
 
     def advance(self, windows: Windows) -> dict[When, Array]:
         """Where the engine's or the vehicle's own speed is not known, any other one stands in."""
         stopped, turning = self._engine.first(windows)
+        standing, moving = self._vehicle.first(windows)
+        moving |= ~standing & self._wheels.any_over(windows)
+        if self._may_have_engine and not self._engine:
+            stopped = self._shafts.all_under(windows) & ~moving
         settled = self._engine_settling.advance(windows.ends, stopped)
         spinning = self._shafts_settling.advance(windows.ends, ~self._shafts.any_over(windows))
-        standing, moving = self._vehicle.first(windows)
         return {
             When.ALWAYS: np.ones_like(settled),
             When.UNLESS_STOPPED: settled,
             When.RUNNING: settled & (turning | spinning),
-            When.MOVING: moving | ~standing & self._wheels.any_over(windows),
+            When.MOVING: moving,
         }
 
 
