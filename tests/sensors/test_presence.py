@@ -181,3 +181,13 @@ def test_a_damaged_memory_is_learned_anew_with_a_warning(send, damaged):
     with capture_logs() as logs:
         assert Run(send.dbcs, remembered=damaged).collector.remembered() == {}
     assert ["damaged" in log["event"] for log in logs] == [True]
+
+
+@pytest.mark.parametrize("name", ["EngineSpeed", "S17"])
+def test_a_node_whose_shaft_turns_must_send_all_its_messages(tmp_path, name):
+    shaft = f'BO_ 1025 Shaft: 8 INV\n SG_ {name} : 0|16@1+ (1,0) [0|0] "rpm" VCU\n'
+    send = Sender(tmp_path / "car.dbc", MESSAGES + shaft)
+    turning = send("Shaft", 0, 60, 0.02, **{name: 2000})
+    run = Run(send.dbcs).hear(turning, send("Motor", 0, 30))
+    assert run.faults == {"Motor.Temp": 40.0}
+    assert run.restarted().hear(turning).faults == {"Motor.Temp": 10.5}

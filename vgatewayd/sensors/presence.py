@@ -51,9 +51,12 @@ def call_roll(rules: Array, tracks: Array, buses: Array, vehicle: np.void, end: 
         if not bus["awake"]:
             _end_drive(rule, track, bus)
         elif rule["watched"]:
-            _note_presence(rule, track, vehicle, end)
+            # A node that reports a turning shaft is at work, whatever the shaft is.
+            is_at_work = end - tracks[rule["node"]]["node_turning_at"] < STEADY_S
+            use = IN_USE if vehicle["use"] == USE_UNKNOWN and is_at_work else vehicle["use"]
+            _note_presence(rule, track, use, end)
             _remember(rule, track, vehicle)
-            track["is_due"] = _is_due(rule, track, bus, vehicle["use"], end)
+            track["is_due"] = _is_due(rule, track, bus, use, end)
     if vehicle["use"] == USE_UNKNOWN:
         _compare_modes(rules, tracks, buses, vehicle, end)
     else:
@@ -79,21 +82,21 @@ def _end_drive(rule: np.void, track: np.void, bus: np.void) -> None:
 
 
 @helper_kernel
-def _note_presence(rule: np.void, track: np.void, vehicle: np.void, end: float) -> None:
+def _note_presence(rule: np.void, track: np.void, use: int, end: float) -> None:
     is_heard = track["heard"] > 0 and end - track["heard_at"] <= patience_s(rule, track) / 2
     track["is_absent"] = not is_heard or track["odd"] == PLACEHOLDER
     has_reading = not track["is_absent"] and track["odd"] != NO_READING
     track["sent_s"] = track["sent_s"] + WINDOW_S if has_reading else 0.0
-    if vehicle["use"] == IN_USE:
+    if use == IN_USE:
         track["use_s"] += WINDOW_S
         track["sent_in_use_s"] += WINDOW_S * has_reading
     if rule["pid"] >= 0:
         is_awaited = is_heard
-    elif vehicle["use"] == USE_UNKNOWN:
+    elif use == USE_UNKNOWN:
         # A longer wait makes a mode of its own.
         is_awaited = track["waited_s"] < STEADY_S + SETTLED_S
     else:
-        is_awaited = vehicle["use"] == IN_USE
+        is_awaited = use == IN_USE
     if has_reading:
         track["was_ready"] = True
     elif track["state"] == FAULTY:
