@@ -44,12 +44,13 @@ def learn(runs: Sequence[Run], effort: float, seed: int) -> Learned:
     return train(stretches, signals, np.zeros(len(signals), "i4"), seed=seed, effort=effort).learned
 
 
-def evidence_of(learned: Learned, run: Run) -> Array:
-    """For each row after the healthy start, the log odds of the newest tick that is complete."""
+def alarms_of(learned: Learned, run: Run) -> Array:
+    """For each row after the healthy start, whether the newest complete tick raises an alarm."""
     followed = run_stretch(as_stretch("", run.values), learned.sensors, learned.profile)
-    evidence = healthy_evidence(followed, learned.norms, learned.classifiers, learned.part_of)
+    calibration, classifiers = learned.calibration, learned.predictors.classifiers
+    scores = healthy_evidence(followed, calibration.norms, classifiers, learned.part_of)
     windows = (np.arange(HEALTHY_ROWS, len(run.values)) + 1) * _WINDOWS_A_ROW
-    return evidence[windows // TICK - 1, BOTH].max(axis=1)
+    return (scores[windows // TICK - 1, BOTH] > calibration.threshold).any(axis=1)
 
 
 def without_temperatures(run: Run) -> Run:
@@ -66,7 +67,7 @@ def compare(data: Path, seed: int) -> None:
         alarms, started = [], process_time()
         for group in groups:
             learned = learn(group, effort, seed)
-            alarms += [evidence_of(learned, run) >= learned.thresholds[BOTH] for run in group]
+            alarms += [alarms_of(learned, run) for run in group]
         figures = alarm_figures(np.concatenate(alarms), faulty)
         return [name, *figures, f"{process_time() - started:.0f} s"]
 

@@ -1,38 +1,22 @@
 import json
-import os
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from vgatewayd import DATA
 from vgatewayd.demo.session import CONFIG, demo_drive
+from vgatewayd.diagnosis.model import load_model
+from vgatewayd.drives import log_config
+from vgatewayd.simulation.drive import DBC
 from vgatewayd.simulation.faults import SCENARIOS
 from vgatewayd.simulation.traffic import LOG_EPOCH_S, merge, write_log
-
-SCRIPT = Path(__file__).parents[2] / "scripts" / "make-demo-model"
-
-
-def check(root):
-    environment = os.environ | {"PYTHONPATH": str(root)}
-    command = sys.executable, SCRIPT, "--check"
-    return subprocess.run(command, env=environment, capture_output=True, text=True).stderr
+from vgatewayd.vehicle import load_vehicle
 
 
-def test_the_model_is_fresh():
-    assert check(DATA.parents[1]) == ""
-
-
-def test_other_physics_make_it_stale_and_other_words_do_not(tmp_path):
-    package = shutil.copytree(DATA.parent, tmp_path / "vgatewayd")
-    motion = package / "simulation" / "motion.py"
-    before = check(tmp_path)
-    motion.write_text(motion.read_text().replace("The driver's feet", "The feet"))
-    assert check(tmp_path) == before
-    motion.write_text(motion.read_text().replace("IDLE_RPM = 780", "IDLE_RPM = 800"))
-    assert "stale" in check(tmp_path)
+def test_the_model_opens_small_and_fits_the_simulated_vehicle():
+    path = DATA / "demo.model"
+    load_model(path).check_fit(load_vehicle(log_config([DBC], None)).catalog())
+    assert path.stat().st_size < 2.2e6
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import safetensors.numpy
 
 from tests.support import toy_vehicle as toy
+from vgatewayd import DATA
 from vgatewayd.diagnosis import model as model_file
 from vgatewayd.diagnosis.diagnoser import Diagnoser
 from vgatewayd.diagnosis.model import load_model, save_model
@@ -10,6 +13,8 @@ from vgatewayd.drives import log_config
 from vgatewayd.errors import InputError
 from vgatewayd.learning.learn import learn
 from vgatewayd.vehicle import load_vehicle
+
+FORMAT_1 = Path(__file__).with_name("format-1")
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +52,8 @@ def test_other_files_are_refused_by_their_cause(tmp_path):
 
 
 def test_another_format_is_refused_with_both_versions(path, monkeypatch):
-    monkeypatch.setattr(model_file, "VERSION", "2")
-    with pytest.raises(InputError, match="has format 1, but this is for 2"):
+    monkeypatch.setattr(model_file, "VERSION", "3")
+    with pytest.raises(InputError, match="has format 2, but this is for 3"):
         load_model(path)
 
 
@@ -76,3 +81,20 @@ def test_a_model_that_does_not_fit_the_dbc_names_the_signal(path, old, new, mess
     dbc.write_text(toy.dbc().read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         Diagnoser(load_model(path), load_vehicle(log_config([dbc], None)).catalog())
+
+
+@pytest.mark.parametrize("stored", [DATA / "demo.model", FORMAT_1 / "healthy.model"], ids="21")
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("error_8", ["error_9"], "it has error_8 where .* computes error_9"),
+        ("usual_step", [], "it has usual_step where .* computes nothing"),
+        ("usual_step", ["usual_step", "more"], "it has nothing where .* computes more"),
+    ],
+)
+def test_a_model_of_other_features_is_refused_by_name(stored, old, new, message, monkeypatch):
+    names = list(model_file._FEATURES["healthy"])
+    names[names.index(old) : names.index(old) + 1] = new
+    monkeypatch.setitem(model_file._FEATURES, "healthy", names)
+    with pytest.raises(InputError, match=f"trained on other features: {message}.*vgatewayd learn"):
+        load_model(stored)

@@ -1,7 +1,14 @@
 import numpy as np
 import pytest
 
-from vgatewayd.learning.calibration import FALSE_ALARMS_AN_HOUR, Peak, quirks_of, threshold_for
+from vgatewayd.diagnosis.learned import Unseen
+from vgatewayd.learning.calibration import (
+    FALSE_ALARMS_AN_HOUR,
+    PRIOR_THRESHOLD,
+    Peak,
+    shrunk,
+    threshold_for,
+)
 from vgatewayd.learning.figures import upper_bound
 
 PEAKS_AN_HOUR, WIDTH = 20, 0.6
@@ -18,19 +25,17 @@ def test_the_threshold_gives_about_the_stated_rate():
     assert rate == pytest.approx(FALSE_ALARMS_AN_HOUR, rel=0.4)
 
 
-def test_few_hours_keep_it_wide():
-    few, many = ([threshold_for(peaks(h, seed), h) for seed in range(20)] for h in (1, 40))
-    assert np.median(few) > np.median(many) + 1
+@pytest.mark.parametrize("measured", [3.3, 12.3])
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+def test_few_drives_draw_it_toward_the_prior_from_either_side(measured, share):
+    unseen = Unseen(None, None, None, np.array([share]))
+    expected = share * PRIOR_THRESHOLD + (1 - share) * measured
+    assert shrunk(measured, PRIOR_THRESHOLD, unseen) == pytest.approx([expected])
 
 
 def test_one_faulty_drive_hardly_raises_it():
     spoiled = [*peaks(40), Peak(8, "", 0, 0)]
     assert threshold_for(spoiled, 40) < threshold_for(peaks(40), 40) + 0.5
-
-
-def test_only_a_signal_that_is_odd_in_several_drives_needs_more_evidence():
-    odd = [Peak(6, "a", 0, 0), Peak(5.2, "b", 0, 0), Peak(9, "a", 0, 1), Peak(8, "a", 500, 1)]
-    assert quirks_of(odd, threshold=5, count=3) == pytest.approx([0.7, 0, 0])
 
 
 @pytest.mark.parametrize(("events", "bound"), [(0, 3.0), (1, 4.74), (10, 16.96)])

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from vgatewayd.diagnosis.readings import VALUE
-from vgatewayd.learning.experience import caution_for, count_drives, find_unseen
+from vgatewayd.learning.calibration import error_factors
+from vgatewayd.learning.experience import count_drives, find_unseen
 from vgatewayd.learning.profile import measure_profile
 from vgatewayd.learning.stretches import Stretch
-from vgatewayd.signals.roles import Quantity, Role
+from vgatewayd.signals.roles import Quantity, Role, unit_of
 from vgatewayd.signals.signal import Signal
 
 HOUR = 3600
@@ -31,7 +32,7 @@ def test_drives_are_counted_however_they_are_logged(stretches, drives):
 
 
 def allowances(drives):
-    """The caution and the plausible readings of a swinging speed and three steady signals."""
+    """The error factors and plausible readings of a swinging speed and three steady signals."""
     quantities = Quantity.ROAD_SPEED, Quantity.TEMPERATURE, Quantity.VOLTAGE, Quantity.CURRENT
     signals = [
         Signal(str(q), role=Role(q), scale=0.01, lowest=-40, highest=200) for q in quantities
@@ -42,12 +43,12 @@ def allowances(drives):
     stretches = [Stretch("a.log", 0, readings)]
     profile = measure_profile(stretches, signals)
     unseen = find_unseen(stretches, signals, profile, drives)
-    return caution_for(unseen), (unseen.plausible * profile.spread + profile.mean).T
+    return error_factors(unseen), (unseen.plausible * profile.spread + profile.mean).T
 
 
 def test_one_drive_allows_for_other_days_but_not_for_failures():
-    caution, (_, coolant, voltage, lamp) = allowances(1)
-    assert 1 < caution[0] < caution[1]
+    factor, (_, coolant, voltage, lamp) = allowances(1)
+    assert 1 < factor[0] < factor[1]
     assert -40 < coolant[0] < 0
     assert 105 < coolant[1] < 125
     assert 12.6 < voltage[0] < 13.6
@@ -55,6 +56,23 @@ def test_one_drive_allows_for_other_days_but_not_for_failures():
 
 
 def test_the_allowance_shrinks_to_nothing_with_more_drives():
-    cautions = [allowances(drives)[0].max() for drives in (2, 5, 10, 20, 200)]
-    assert cautions[0] > cautions[1] > cautions[2] > cautions[3] == cautions[4] == 1
+    factors = [allowances(drives)[0].max() for drives in (2, 5, 10, 20, 200)]
+    assert factors[0] > factors[1] > factors[2] > factors[3] == factors[4] == 1
     assert allowances(20)[1][1] == pytest.approx([88, 92], abs=0.1)
+
+
+@pytest.mark.parametrize("symbol", ["°F", "K"])
+def test_the_same_temperatures_are_plausible_in_any_unit(symbol):
+    def plausible(unit):
+        lowest, highest = unit.from_standard(np.array([-40.0, 200.0]))
+        role, scale = Role(Quantity.TEMPERATURE, unit), unit.difference_from_standard(0.01)
+        signals = [Signal("A.B", role=role, scale=scale, lowest=lowest, highest=highest)]
+        readings = np.full((7200, 1, 3), 0.1, np.float32)
+        readings[:, 0, VALUE] = unit.from_standard(90 + 2 * np.sin(np.arange(7200) / 7))
+        stretches = [Stretch("a.log", 0, readings)]
+        profile = measure_profile(stretches, signals)
+        levels = find_unseen(stretches, signals, profile, 1).plausible[:, 0]
+        return unit.to_standard(levels * profile.spread + profile.mean)
+
+    assert plausible(unit_of("°C")) == pytest.approx([-12, 117], abs=0.1)
+    assert plausible(unit_of(symbol)) == pytest.approx([-12, 117], abs=0.1)

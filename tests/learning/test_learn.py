@@ -150,6 +150,8 @@ def test_evaluate_counts_found_faults_and_false_alarms(labelled, tmp_path):
     assert min(figures["found"], figures["named"]) >= 0.75
     assert "False alarms: 1 in 0.2 h" in run("evaluate", labelled[0], *options, "--cases", 1)
 
-    blind = toy.lesson().model.learned._replace(thresholds=np.full(3, 99, np.float32))
+    learned = toy.lesson().model.learned
+    too_high = np.full_like(learned.calibration.thresholds, 99)
+    blind = learned._replace(calibration=learned.calibration._replace(thresholds=too_high))
     save_model(replace(toy.lesson().model, learned=blind), model)
     assert json.loads(run("evaluate", spare, *options, "--cases", 3, "--json"))["found"] == 0

@@ -30,7 +30,7 @@ class Manner(StrEnum):
 
 def culprit(view: View, i: int) -> int | None:
     """The likeliest cause of the evidence against a signal: itself, or one of its neighbours."""
-    near = [j for j in view.learned.norms.neighbours[i].tolist() if j >= 0]
+    near = [j for j in view.learned.calibration.norms.neighbours[i].tolist() if j >= 0]
     able = [j for j in near if view.judged[j] and not view.masked[j]]
     found = max(
         [i, *able],

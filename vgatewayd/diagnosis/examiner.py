@@ -65,7 +65,7 @@ class HealthExaminer:
 
     def restart(self) -> None:
         self._track = Track.fresh(len(self._signals))._replace(masked=self._track.masked)
-        self._weigher = Weigher(self._learned.classifiers, self._learned.part_of)
+        self._weigher = Weigher(self._learned.predictors.classifiers, self._learned.part_of)
         self._familiarity = Familiarity(self._learned)
         self._cases.restart()
         self._has_started = False
@@ -74,23 +74,20 @@ class HealthExaminer:
         profile = self._learned.profile
         expected = follow(self._track, self._learned.sensors, profile, readings)[1]
         middle = expected[..., 0] * profile.spread + profile.mean
-        reach = expected[..., 1] * (self._learned.bands * profile.spread)
+        reach = expected[..., 1] * (self._learned.calibration.bands * profile.spread)
         return middle - reach, middle + reach
 
     def examine(self, time: float, faulty: Array) -> Findings:
         learned, state = self._learned, self._track.state
-        rows = features(learned.norms, state[None], self._tick, self._everyone)
+        rows = features(learned.calibration.norms, state[None], self._tick, self._everyone)
         evidence = self._weigher.weigh(rows[None], state[None, : self._count, RUNNING] > 0)[0]
-        deciding = learned.deciding[0]
-        excess = evidence[deciding] - learned.thresholds[deciding]
+        excess = evidence[BOTH] - learned.calibration.threshold
         view = View(learned, self._signals, self._track, time, excess, self._weigher.likeliest)
         faulty = faulty[: self._count]
         self._cases.review(view, faulty & ~self._faulty, self._familiarity.excused(view))
         self._faulty = faulty
 
-        worst = np.maximum.reduceat(evidence, self._bounds[:-1], axis=1)
-        scores = part_scores(worst, learned.thresholds[:, None])
-        scores[BOTH] = scores[deciding]
+        scores = part_scores(evidence - learned.calibration.thresholds, self._bounds)
         faults = {case.test: self._fault(case) for case in self._cases.open}
         handed_over = frozenset(self._cases.handed_over)
         return Findings(self._resting_parts(view), faults, scores, handed_over)

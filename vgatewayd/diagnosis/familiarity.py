@@ -22,7 +22,7 @@ class Familiarity:
     """Follows one drive."""
 
     def __init__(self, learned: Learned) -> None:
-        count = len(learned.classifiers.caution)
+        count = len(learned.calibration.threshold)
         low, high = learned.profile.low[:count], learned.profile.high[:count]
         self._familiar = low - _FAR * (high - low), high + _FAR * (high - low)
         self._strange_ticks = np.zeros(count, int)
@@ -35,7 +35,7 @@ class Familiarity:
 
         Only a model of few drives has any. Their parts become `unknown`, and are never `safe`.
         """
-        _, plausible, is_slow, inexperience = view.learned.unseen
+        _, plausible, is_slow, inexperience = view.learned.reference.unseen
         if not inexperience[0]:
             return np.zeros_like(is_slow)
         goes_on = (view.time < self._excused_until) & (view.odds > CALM)
@@ -45,7 +45,7 @@ class Familiarity:
         for i in np.flatnonzero(view.excess >= 0).tolist():
             manner = blame.manner_of(view, i)
             if manner is Manner.FROZEN and is_slow[i]:  # Few drives miss its longest standstills.
-                excused[i] |= view.learned.unseen.is_novice and view.is_as_expected(i)
+                excused[i] |= view.learned.reference.unseen.is_novice and view.is_as_expected(i)
             elif blame.is_impossible(view, i, manner, 0):
                 excused[i] = False
             excused[i] &= not _is_lost_pressure(view, i)
@@ -72,7 +72,7 @@ class Familiarity:
         A quick one soon shows whether it is predicted well there, and so is excused only as the
         new begins, and only if nothing was wrong before.
         """
-        unseen, count = view.learned.unseen, len(view.levels)
+        unseen, count = view.learned.reference.unseen, len(view.levels)
         is_unusual = (view.levels < unseen.usual[0]) | (view.levels > unseen.usual[1])
         is_doubted = view.track.state[:count, DOUBTED] > 1 - unseen.inexperience / 2
         is_new = np.array([is_unusual, is_doubted]) & view.judged

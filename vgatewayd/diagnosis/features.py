@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.diagnosis import symptoms as symptom
-from vgatewayd.diagnosis.symptoms import SIGNED, SYMPTOMS
+from vgatewayd.diagnosis.symptoms import SIGNED, SYMPTOM_NAMES, SYMPTOMS
 from vgatewayd.frames import Array
 from vgatewayd.kernel import kernel
 
@@ -34,6 +34,15 @@ FEATURES = FIRST_TRAIT + TRAITS
 IS_SIZE = np.zeros(FEATURES, bool)
 IS_SIZE[: symptom.READING] = IS_SIZE[CLOSEST:FIRST_TRAIT] = True
 IS_SIZE[[symptom.LEAP_AGE, symptom.LEAP_KEPT]] = False
+# A model records these names, and is refused once they differ. So a feature whose meaning changes
+# must get a new name.
+FEATURE_NAMES = (
+    *SYMPTOM_NAMES,
+    "direction",
+    *(f"closest_{SYMPTOM_NAMES[k]}" for k in COMPARED),
+    *(f"lead_{SYMPTOM_NAMES[k]}" for k in COMPARED),
+    *("usual_error", "usual_step_error", "usual_step"),
+)
 
 
 class Norms(NamedTuple):
@@ -47,6 +56,12 @@ class Norms(NamedTuple):
         """Symptoms [..., signal, symptom] in healthy scales: past ±1 is unusual."""
         centred = symptoms - self.centre
         return centred / np.where(centred > 0, self.scale, self.scale_below)
+
+    def widened(self, factors: Array) -> "Norms":
+        """With the scales of each judged signal's sizes multiplied by its factor."""
+        by = np.ones_like(self.scale)
+        by[: len(factors), IS_SIZE[:SYMPTOMS]] = factors[:, None]
+        return self._replace(scale=self.scale * by, scale_below=self.scale_below * by)
 
 
 def features(norms: Norms, symptoms: Array, ticks: Array, signals: Array) -> Array:

@@ -1,4 +1,4 @@
-"""What `learn` finds, as tables of plain arrays.
+"""What `learn` finds, as tables of plain arrays: predictors, a calibration and a reference.
 
 Signals are in one order throughout: the judged ones part by part, and then those that only serve
 as partners.
@@ -15,15 +15,35 @@ from vgatewayd.diagnosis.virtual import VirtualSensors
 from vgatewayd.frames import Array
 
 TWIN_CORRELATION = 0.95
-BOTH, FORESTS, RECURRENT = range(3)  # whose evidence
+BOTH, FORESTS, RECURRENT = range(3)  # whose score
 
 
 class Classifiers(NamedTuple):
     forests: tuple[Forest, ...]  # one for each part
     recurrents: tuple[Recurrent, ...]  # shared by all signals; their log odds are averaged
-    handicaps: Array  # [BOTH | FORESTS | RECURRENT], taken off the allowance for lasting errors
-    quirks: Array  # [judged signal], taken off the evidence of one that is often odd when healthy
-    caution: Array  # [judged signal], at least 1; its symptoms are divided by it
+    weights: Array  # [FORESTS | RECURRENT], their shares of the combined log odds
+
+
+class Predictors(NamedTuple):
+    """All that was fitted. It gives scores, and has no say in what raises an alarm."""
+
+    sensors: VirtualSensors
+    classifiers: Classifiers
+    vehicle: VehicleNetwork
+
+
+class Calibration(NamedTuple):
+    """How the predictors err on healthy drives that they never saw. It alone sets sensitivity."""
+
+    norms: Norms
+    bands: Array  # [signal], how many spreads from the expected value hold most healthy readings
+    thresholds: Array  # [BOTH | FORESTS | RECURRENT, judged signal]
+
+    @property
+    def threshold(self) -> Array:
+        """[judged signal], the score above which it raises an alarm."""
+        threshold: Array = self.thresholds[BOTH]
+        return threshold
 
 
 class Unseen(NamedTuple):
@@ -44,18 +64,31 @@ class Kin(NamedTuple):
     correlations: Array  # [signal, k]
 
 
+class Reference(NamedTuple):
+    """How the vehicle behaved when it was learned."""
+
+    profile: Profile
+    kin: Kin
+    unseen: Unseen
+
+
 class Learned(NamedTuple):
     part_of: Array  # [signal]; -1 for one that is not judged
-    profile: Profile
-    sensors: VirtualSensors
-    norms: Norms
-    kin: Kin
-    bands: Array  # [signal], how many spreads from the expected value hold most healthy readings
-    classifiers: Classifiers
-    thresholds: Array  # [3], of the evidence of BOTH, FORESTS and RECURRENT
-    deciding: Array  # [1], which of those raises alarms
-    vehicle: VehicleNetwork
-    unseen: Unseen
+    predictors: Predictors
+    calibration: Calibration
+    reference: Reference
+
+    @property
+    def sensors(self) -> VirtualSensors:
+        return self.predictors.sensors
+
+    @property
+    def vehicle(self) -> VehicleNetwork:
+        return self.predictors.vehicle
+
+    @property
+    def profile(self) -> Profile:
+        return self.reference.profile
 
 
 class PaperLearned(NamedTuple):

@@ -30,6 +30,11 @@ MOST_NOVELTY = 0.7  # Past this, signals that fail together would excuse each ot
 PER_PARTNER = 7
 INPUTS = 64  # the partners', then the anchor and the clock; a multiple of the vector width
 ANCHOR_INPUT = PARTNERS * PER_PARTNER
+INPUT_NAMES = (  # as a model records them, like `FEATURE_NAMES`
+    *("input_z_score", "input_step", "input_trend_3", "input_trend_15", "input_trend_60"),
+    *("input_trend_300", "input_step_lead"),
+    *("start_value", "start_value_60", "start_value_600", "clock_60", "clock_600"),
+)
 
 
 class Profile(NamedTuple):

@@ -1,10 +1,11 @@
 """The model file: arrays in safetensors, the rest as JSON in its header, and a checksum of both."""
 
 import hashlib
+import json
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import count, takewhile
+from itertools import count, takewhile, zip_longest
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 
@@ -14,7 +15,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from vgatewayd.config.signal import StatedRole
+from vgatewayd.diagnosis import migration
+from vgatewayd.diagnosis.features import FEATURE_NAMES
 from vgatewayd.diagnosis.learned import Learned, PaperLearned
+from vgatewayd.diagnosis.memory import INPUT_NAMES
 from vgatewayd.diagnosis.parts import Parts
 from vgatewayd.errors import InputError
 from vgatewayd.frames import Array
@@ -22,7 +26,7 @@ from vgatewayd.sensors.rules import Rule
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.signal import Signal
 
-VERSION = "1"
+VERSION = "2"
 _AGAIN = "make a new one with `vgatewayd learn`"
 _KEY = "vgatewayd"  # One key holds all the text: several would be written in no fixed order.
 
@@ -53,6 +57,7 @@ class Header(BaseModel):
     signals: tuple[str, ...]
     learned_parts: tuple[str, ...]
     roles: dict[str, StatedRole] = {}
+    features: tuple[str, ...]  # that it was trained on, in their order
 
 
 @dataclass(frozen=True)
@@ -85,13 +90,19 @@ class Model:
 
 
 _METHODS: dict[str, Any] = {"rebound": type(None), "healthy": Learned, "paper": PaperLearned}
+_FEATURES = {"rebound": (), "healthy": INPUT_NAMES + FEATURE_NAMES, "paper": ("z_score",)}
+_DERIVED = ("method", "features")  # the header's fields that a `Model` does not keep
+# An array is stored in the narrower type if that loses nothing, and is always loaded in the wider.
+_NARROWER = {"float32": "float16", "int32": "int8"}
+_WIDER = {narrow: wide for wide, narrow in _NARROWER.items()}
 
 
 def save_model(model: Model, path: Path) -> None:
     """A reader sees the old file or the new one, never a part of either."""
     method = next(name for name, kind in _METHODS.items() if isinstance(model.learned, kind))
-    fields = {name: getattr(model, name) for name in Header.model_fields if name != "method"}
-    header = Header.model_validate({"method": method, **fields}).model_dump_json()
+    fields = {name: getattr(model, name) for name in Header.model_fields if name not in _DERIVED}
+    fields |= {"method": method, "features": _FEATURES[method]}
+    header = Header.model_validate(fields).model_dump_json()
     arrays = dict(_flatten(model.learned, method)) if model.learned else {}
     text = f"{VERSION} {_checksum(header, arrays)} {header}"
     draft = path.with_name(f".{path.name}.{os.getpid()}")
@@ -112,18 +123,41 @@ def load_model(path: Path) -> Model:
         with safe_open(path, "numpy") as file:
             version, checksum, text = (file.metadata() or {})[_KEY].split(" ", 2)
             arrays = {name: file.get_tensor(name) for name in list(file.keys())}
-        if version != VERSION:
+        if version not in (migration.VERSION, VERSION):
             raise InputError(f"{path}: has format {version}, but this is for {VERSION}; {_AGAIN}")
         if checksum != _checksum(text, arrays):
             raise InputError(f"{path}: is damaged, for its checksum is wrong; {_AGAIN}")
-        header = Header.model_validate_json(text)
-        learned = _rebuild(_METHODS[header.method], header.method, arrays) if arrays else None
+        stored, arrays = json.loads(text), {name: _widened(one) for name, one in arrays.items()}
+        is_old = version == migration.VERSION
+        header = Header.model_validate(migration.migrate_header(stored) if is_old else stored)
+        _check_features(header, path)
+        read = migration.migrate_arrays if is_old else _read_arrays
+        learned = read(header.method, arrays) if arrays else None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}; {_AGAIN}") from error
     except (SafetensorError, ValidationError, KeyError, ValueError, TypeError) as error:
         raise InputError(f"{path}: is not a model, or is damaged; {_AGAIN}") from error
-    fields = {name: value for name, value in header if name != "method"}
+    fields = {name: value for name, value in header if name not in _DERIVED}
     return Model(**fields, learned=learned, path=path)
+
+
+def _check_features(header: Header, path: Path) -> None:
+    for trained, computed in zip_longest(header.features, _FEATURES[header.method]):
+        if trained != computed:
+            raise InputError(
+                f"{path}: was trained on other features: it has {trained or 'nothing'} where "
+                f"this version of vgatewayd computes {computed or 'nothing'}; {_AGAIN}"
+            )
+
+
+def _narrowed(array: Array) -> Array:
+    with np.errstate(over="ignore"):
+        narrow = array.astype(_NARROWER.get(array.dtype.name, array.dtype))
+    return narrow if np.array_equal(narrow, array) else array
+
+
+def _widened(array: Array) -> Array:
+    return array.astype(_WIDER.get(array.dtype.name, array.dtype), copy=False)
 
 
 def _checksum(header: str, arrays: Mapping[str, Array]) -> str:
@@ -136,10 +170,14 @@ def _checksum(header: str, arrays: Mapping[str, Array]) -> str:
 
 def _flatten(value: Any, name: str) -> Iterator[tuple[str, Array]]:
     if isinstance(value, np.ndarray):
-        yield name, np.ascontiguousarray(value)
+        yield name, _narrowed(np.ascontiguousarray(value))
     else:
         for key, item in zip(getattr(value, "_fields", count()), value, strict=False):
             yield from _flatten(item, f"{name}.{key}")
+
+
+def _read_arrays(method: str, arrays: Mapping[str, Array]) -> Any:
+    return _rebuild(_METHODS[method], method, arrays)
 
 
 def _rebuild(kind: Any, name: str, arrays: Mapping[str, Array]) -> Any:

@@ -55,6 +55,15 @@ ROUGH_4, ROUGH_30 = range(30, 32)  # its travel from sample to sample
 OUT_OF_GEAR_10, OUT_OF_GEAR_60 = range(32, 34)  # the share of time at none of its usual ratios
 READING, FLOOR, EXPECTATION, UNSURE, DOUBTED, RUNNING = range(34, 40)
 SYMPTOMS = 40
+SYMPTOM_NAMES = (
+    *("error_2", "error_8", "error_30", "error_120", "shift_8", "shift_30"),
+    *("outside_4", "outside_30", "outside_shift", "gap_8", "gap_shift", "creep_4", "creep_30"),
+    *("jump", "own_jump", "gain", "rise_60", "rise_300", "out_of_range"),
+    *("size_8", "size_30", "jitter_15", "surprise_4", "surprise_15", "surprise_60", "zigzag_15"),
+    *("jump_age", "jump_kept", "still", "missed", "rough_4", "rough_30"),
+    *("out_of_gear_10", "out_of_gear_60"),
+    *("z_score", "floor", "expected", "uncertainty", "doubted", "running"),
+)
 # Working values, kept in the same row.
 _ERROR_300, _OUTSIDE_300, _GAP_300, _RAW, _RAW_8, _ERROR, _STEP_ERROR = range(40, 47)
 _LEAP_S, _LEAP_SIZE, _RAW_BEFORE_LEAP, STILL_S, _MISSED, _EXPECTED, _WAITED_S = range(47, 54)

@@ -23,14 +23,14 @@ class View:
     signals: Sequence[Signal]
     track: Track
     time: float
-    excess: Array  # [judged signal], its evidence less the threshold
+    excess: Array  # [judged signal], its score less its threshold
     odds: Array  # [judged signal], that it is the culprit and not a victim
 
     @cached_property
     def symptoms(self) -> Array:
         """[judged signal, symptom], in healthy scales: past ±1 is unusual."""
-        caution = self.learned.classifiers.caution[:, None]
-        return self.learned.norms.relative(self.track.state[:, :SYMPTOMS])[: len(caution)] / caution
+        norms = self.learned.calibration.norms
+        return norms.relative(self.track.state[:, :SYMPTOMS])[: len(self.excess)]
 
     @cached_property
     def levels(self) -> Array:
@@ -58,7 +58,7 @@ class View:
 
     def expected(self, i: int, opinion: int = BY_PARTNERS) -> tuple[float, float]:
         middle, spread = self.track.opinions[i, opinion, [EXPECTED, CLEAR_SPREAD]]
-        reach, signal = spread * self.learned.bands[i], self.signals[i]
+        reach, signal = spread * self.learned.calibration.bands[i], self.signals[i]
         band = self.in_unit(i, middle - reach), self.in_unit(i, middle + reach)
         low, high = np.clip(band, signal.lowest, signal.highest).tolist()
         return low, high
@@ -74,5 +74,5 @@ class View:
 
     def kin(self, i: int, least: float = TWIN_CORRELATION) -> dict[int, float]:
         """The signals that move with this one, and their correlations."""
-        pairs = zip(*(table[i].tolist() for table in self.learned.kin), strict=True)
+        pairs = zip(*(table[i].tolist() for table in self.learned.reference.kin), strict=True)
         return {j: correlation for j, correlation in pairs if j >= 0 and abs(correlation) > least}

@@ -1,27 +1,35 @@
-"""Sets the alarm thresholds, from healthy drives that no model which judges them has seen."""
+"""Sets how sensitive a model is, from healthy drives that the predictors had not seen.
+
+A signal raises an alarm when its score is above its threshold, and the thresholds are set for
+`FALSE_ALARMS_AN_HOUR`. A few drives show too little of how days differ, so the healthy errors and
+the thresholds that they give are both shrunk toward a prior.
+"""
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from vgatewayd.diagnosis.evidence import Weigher
 from vgatewayd.diagnosis.features import Norms
-from vgatewayd.diagnosis.learned import Classifiers
-from vgatewayd.diagnosis.needs import GOOD_HOURS
+from vgatewayd.diagnosis.learned import BOTH, Calibration, Classifiers, Unseen
 from vgatewayd.diagnosis.symptoms import RUNNING
 from vgatewayd.diagnosis.tracker import TICK_S
 from vgatewayd.frames import Array
 from vgatewayd.learning.norms import Run, features_over
+from vgatewayd.learning.stretches import hours_of
 
-FALSE_ALARMS_AN_HOUR = 0.1  # on the folds; the model itself has seen more, and gives fewer
+FALSE_ALARMS_AN_HOUR = 0.1  # of healthy driving, for the whole vehicle
+
+PRIOR_THRESHOLD = 6.3  # The classifiers reach these log odds for a plain fault.
+# Errors on another day are taken to be this many times those within a few drives. One drive shows
+# less of a slow signal than of a fast one.
+_PRIOR_FAST_ERRORS, _PRIOR_SLOW_ERRORS = 1.5, 2.0
+
 _EPISODE = round(120 / TICK_S)  # ticks on either side of a peak that belong to it
 _TAIL = 16  # peaks
 _LEAST_THRESHOLD = 3.0
-_SUREST = 6.3  # log odds that the diagnosers reach for a plain fault, and seldom pass by much
-_GREATEST_QUIRK = 1.2
 _CHUNK = 128  # ticks
 
 
@@ -30,6 +38,46 @@ class Peak(NamedTuple):
     log: str
     time: float
     signal: int
+
+
+class Calibrated(NamedTuple):
+    calibration: Calibration
+    scores: Array  # [tick, BOTH | FORESTS | RECURRENT, judged signal], of all the healthy drives
+    outliers: list[Peak]  # those that the other peaks' tail does not explain, the highest first
+
+
+def calibrate(
+    runs: Sequence[Run],
+    sets: Sequence[Classifiers],
+    part_of: Array,
+    norms: Norms,
+    bands: Array,
+    unseen: Unseen,
+    advance: Callable[[float], None],
+) -> Calibrated:
+    """`sets` holds, for each fold, the classifiers that have not seen it."""
+    norms, scores = norms.widened(error_factors(unseen)), []
+    peaks: list[list[Peak]] = [[], [], []]
+    for run in runs:
+        scores.append(healthy_evidence(run, norms, sets[run.stretch.fold], part_of))
+        for whose, found in enumerate(peaks):
+            found += peaks_of(run, scores[-1][:, whose])
+        advance(1 / len(runs))
+    hours = hours_of([run.stretch for run in runs])
+    measured = np.array([threshold_for(found, hours) for found in peaks], np.float32)
+    thresholds = np.tile(shrunk(measured, PRIOR_THRESHOLD, unseen)[:, None], len(unseen.is_slow))
+    least = max(measured[BOTH], thresholds[BOTH].max())
+    outliers = sorted((peak for peak in peaks[BOTH] if peak.evidence > least), reverse=True)
+    return Calibrated(Calibration(norms, bands, thresholds), np.concatenate(scores), outliers)
+
+
+def shrunk(measured: Array | float, prior: Array | float, unseen: Unseen) -> Array:
+    return (measured + unseen.inexperience * (prior - measured)).astype(np.float32)
+
+
+def error_factors(unseen: Unseen) -> Array:
+    """[judged signal], how many times the measured errors are taken as healthy."""
+    return shrunk(1.0, np.where(unseen.is_slow, _PRIOR_SLOW_ERRORS, _PRIOR_FAST_ERRORS), unseen)
 
 
 def healthy_evidence(run: Run, norms: Norms, classifiers: Classifiers, part_of: Array) -> Array:
@@ -59,28 +107,9 @@ def threshold_for(peaks: Sequence[Peak], hours: float) -> float:
     """Extend the tail of the peaks, as an exponential, out to the rate of false alarms wanted.
 
     The two highest do not widen it, since they may be real faults among the healthy drives.
-    With few hours, other days and roads will differ by more than these drives did.
     """
     tail = np.sort([peak.evidence for peak in peaks])[-min(_TAIL, len(peaks) // 2 + 1) :]
     excess = tail.clip(max=tail[max(len(tail) - 3, 0)]) - tail[0]
     width = max((np.median(excess) / math.log(2) + excess.mean()) / 2, 0.3)
     threshold = tail[0] + width * math.log(len(tail) / (hours * FALSE_ALARMS_AN_HOUR))
-    margin = max(math.log(GOOD_HOURS / hours), 0)
-    return max(threshold, _LEAST_THRESHOLD) + margin
-
-
-def quirks_of(peaks: Sequence[Peak], threshold: float, count: int) -> Array:
-    """How much more evidence each signal needs, if it nears the threshold in several drives."""
-    quirks = np.zeros(count, np.float32)
-    drives: dict[int, set[str]] = defaultdict(set)
-    for peak in sorted(peaks, reverse=True):
-        drives[peak.signal].add(peak.log)
-        if len(drives[peak.signal]) > 1:
-            quirks[peak.signal] = max(quirks[peak.signal], peak.evidence + 0.5 - threshold)
-    return quirks.clip(max=_GREATEST_QUIRK)
-
-
-def within_reach(wanted: Array) -> tuple[Array, Array]:
-    """Thresholds and handicaps. One too high for any fault is met by a handicap instead."""
-    thresholds = np.minimum(wanted, _SUREST, dtype=np.float32)
-    return thresholds, np.minimum(wanted - thresholds, _SUREST, dtype=np.float32)
+    return max(threshold, _LEAST_THRESHOLD)

@@ -12,6 +12,7 @@ from vgatewayd.diagnosis.recurrent import Recurrent
 from vgatewayd.frames import Array
 from vgatewayd.learning.examples import FAULTY, LENGTH, UNCLEAR, Example
 from vgatewayd.learning.forest import Boosting, train_forest
+from vgatewayd.learning.precision import rounded_classifiers
 from vgatewayd.learning.recurrent import train_recurrent
 from vgatewayd.learning.stretches import FOLDS
 
@@ -36,8 +37,7 @@ def train_classifiers(
     weights *= shares * (labels != UNCLEAR)
     size = max(3000, round(effort * min(40_000, 300_000 / count)))
     boosting = Boosting(grown=max(6, round(effort**0.5 * 40)), kept=32, subset=size // 6)
-    judged = np.count_nonzero(part_of >= 0)
-    sets, uncalibrated = [], (np.zeros(3, "f4"), np.zeros(judged, "f4"), np.ones(judged, "f4"))
+    sets, equally = [], np.full(2, 0.5, np.float32)
     for fold in range(FOLDS):
         seen, forests = weights * (folds != fold)[:, None], []
         totals = seen.sum(axis=1)
@@ -48,7 +48,7 @@ def train_classifiers(
             advance(0.5 / FOLDS / count)
         order = random.permutation(np.flatnonzero(folds != fold))
         recurrent = _train_recurrent(rows[order], labels[order], shares[order], effort, random)
-        sets.append(Classifiers(tuple(forests), (recurrent,), *uncalibrated))
+        sets.append(rounded_classifiers(Classifiers(tuple(forests), (recurrent,), equally)))
         advance(0.5 / FOLDS)
     return sets
 

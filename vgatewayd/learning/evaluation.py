@@ -80,7 +80,7 @@ def evaluate(
             learned, signals, model.learned_parts, np.zeros(len(signals), bool)
         )
         onsets = np.sort(_EARLIEST + random.integers(max(ticks, 1), size=count)).tolist()
-        shared = {id(part): part for part in (learned, learned.classifiers, signals)}
+        shared = {id(part): part for part in (learned, learned.predictors.classifiers, signals)}
         reached, standing = 0, set()
         for onset in onsets:
             for suspects in _suspects(examiner, stretch.readings[: onset * TICK], reached):

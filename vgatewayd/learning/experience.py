@@ -1,12 +1,13 @@
 """How far a few drives can be trusted.
 
 The folds show only how these drives differ from each other. With few of them, another day brings
-what none did: a cold start, headlamps, a hill. So such a model is cautious, and takes a plausible
-reading that it never saw as new conditions.
+what none did: a cold start, headlamps, a hill. So such a model's calibration leans on a prior, and
+it takes a plausible reading that it never saw as new conditions.
 """
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,11 +23,10 @@ from vgatewayd.signals.signal import Signal
 
 _STOP_S = 3600.0  # After a shorter stop, it is the same drive in the same weather.
 _SHORTEST_H, _LONGEST_H = 0.2, 2.0  # Shorter drives count as less than one, longer ones as more.
-_FEWEST_DRIVES = 2  # With these, a model is as cautious as it gets.
-_QUICK_CAUTION, _SLOW_CAUTION = 0.5, 1.0
+_FEWEST_DRIVES = 2  # With these, the prior has all the weight.
 _RARE = 0.02
 _RESTING = 0.2  # of its size or range: a signal that mostly stays within this has hardly been tried
-_COLDER, _WARMER = 100.0, 25.0  # degrees
+_COLDER, _WARMER = 100.0, 25.0  # °C
 _VOLTAGE_SHARE, _PRESSURE_SHARE = 0.05, 0.15  # of the reading, by which weather and load move it
 _ANY = 1e9
 
@@ -47,13 +47,15 @@ def find_unseen(
     inexperience = np.array([lacking], np.float32).clip(0, 1)
     usual, plausible, is_slow = [], [], []
     for i in np.flatnonzero(profile.judged).tolist():
-        mean, spread, quantity = profile.mean[i], profile.spread[i], signals[i].quantity
+        mean, spread, quantity = profile.mean[i], profile.spread[i], _known_quantity(signals[i])
         values = np.concatenate([stretch.readings[SETTLED:, i, VALUE] for stretch in stretches])
         common = (np.nanquantile(values, [_RARE, 1 - _RARE]) - mean) / spread
         learned = np.array([profile.low[i], profile.high[i]])
         width, span, size = np.ptp(common), np.ptp(learned), abs(mean / spread)
         has_rested = width <= _RESTING * max(size, span)
-        below, above = _leeway(quantity, has_rested, *(learned * spread + mean))
+        unit = signals[i].role.unit
+        leeway = _leeway(quantity, has_rested, *unit.to_standard(learned * spread + mean))
+        below, above = unit.difference_from_standard(np.array(leeway))
         usual.append((common + np.array([-width, width])).clip(*learned))
         reach = learned + inexperience * np.array([-below, above]) / spread
         plausible.append(reach.clip(*_off_the_rails(signals[i], profile, i)))
@@ -62,19 +64,23 @@ def find_unseen(
     return Unseen(usual_levels, plausible_levels, np.array(is_slow), inexperience)
 
 
-def caution_for(unseen: Unseen) -> Array:
-    most = np.where(unseen.is_slow, _SLOW_CAUTION, _QUICK_CAUTION)
-    return (1 + unseen.inexperience * most).astype(np.float32)
+def _known_quantity(signal: Signal) -> Quantity:
+    """A guess from the name must not narrow what is plausible."""
+    return replace(signal, role=signal.role.known).quantity
 
 
 def _off_the_rails(signal: Signal, profile: Profile, i: int) -> Array:
     """The levels just inside the ends of its bits, where a broken wire puts it. 0 may be rest."""
     rails = (np.array([signal.lowest, signal.highest]) - profile.mean[i]) / profile.spread[i]
-    return rails + profile.quantum[i] / 2 * np.array([1 if signal.lowest else -1, -1])
+    can_rest = signal.lowest == 0 and signal.quantity is not Quantity.TEMPERATURE
+    return rails + profile.quantum[i] / 2 * np.array([-1 if can_rest else 1, -1])
 
 
 def _leeway(quantity: Quantity, has_rested: bool, low: float, high: float) -> tuple[float, float]:
-    """How far below and above its learned range a healthy signal may be on another day."""
+    """How far below and above its learned range a healthy signal may be on another day.
+
+    All is in the quantity's standard unit.
+    """
     span = high - low
     if quantity is Quantity.TEMPERATURE:
         return _COLDER, max(_WARMER, span / 2)

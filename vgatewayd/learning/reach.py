@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from vgatewayd.diagnosis.evidence import Weigher
+from vgatewayd.diagnosis.features import IS_SIZE
 from vgatewayd.diagnosis.learned import BOTH, Classifiers, Learned
 from vgatewayd.diagnosis.virtual import BY_PARTNERS
 from vgatewayd.frames import Array
+from vgatewayd.learning.calibration import error_factors
 from vgatewayd.learning.examples import UNCLEAR, Example
 
 _ENOUGH_CASES = 12  # With fewer of its own, a signal is measured by the cases of all.
@@ -34,13 +36,12 @@ def smallest_offsets(
 
 def _is_found(example: Example, classifiers: Classifiers, learned: Learned) -> bool:
     forest = classifiers.forests[learned.part_of[example.signal]]
-    own = [example.signal]
-    alone = classifiers._replace(
-        forests=(forest,), quirks=classifiers.quirks[own], caution=classifiers.caution[own]
-    )
-    weigher = Weigher(alone, np.zeros(1, int))
+    weigher = Weigher(classifiers._replace(forests=(forest,)), np.zeros(1, int))
     rows, is_clear = example.rows[:, None].astype(np.float32), example.labels[:, None] != UNCLEAR
-    return weigher.weigh(rows, is_clear)[:, BOTH].max() >= learned.thresholds[BOTH]
+    # The examples were made before the calibration widened the healthy errors.
+    rows[..., IS_SIZE] /= error_factors(learned.reference.unseen)[example.signal]
+    score = weigher.weigh(rows, is_clear)[:, BOTH].max()
+    return bool(score > learned.calibration.threshold[example.signal])
 
 
 def _divide(cases: Array) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.diagnosis.evidence import part_bounds, part_scores
-from vgatewayd.diagnosis.learned import BOTH, FORESTS, Kin, Learned
+from vgatewayd.diagnosis.learned import FORESTS, Kin, Learned, Predictors, Reference
 from vgatewayd.diagnosis.memory import Profile
 from vgatewayd.diagnosis.readings import VALUE
 from vgatewayd.diagnosis.tracker import TICK, Track, follow
@@ -14,17 +14,10 @@ from vgatewayd.diagnosis.vehicle_network import VehicleNetwork
 from vgatewayd.diagnosis.virtual import BY_PARTNERS, VirtualSensors
 from vgatewayd.frames import Array
 from vgatewayd.learning import examples as example
-from vgatewayd.learning.calibration import (
-    Peak,
-    healthy_evidence,
-    peaks_of,
-    quirks_of,
-    threshold_for,
-    within_reach,
-)
+from vgatewayd.learning.calibration import Peak, calibrate
 from vgatewayd.learning.classifiers import train_classifiers, unite
 from vgatewayd.learning.examples import Example
-from vgatewayd.learning.experience import caution_for, count_drives, find_unseen
+from vgatewayd.learning.experience import count_drives, find_unseen
 from vgatewayd.learning.faults import Spoiler
 from vgatewayd.learning.gears import find_gears
 from vgatewayd.learning.norms import measure_norms, run_stretch
@@ -38,7 +31,7 @@ from vgatewayd.learning.profile import (
 )
 from vgatewayd.learning.progress import Stages, silent
 from vgatewayd.learning.reach import smallest_offsets
-from vgatewayd.learning.stretches import FOLDS, RealFault, Stretch, hours_of, into_folds
+from vgatewayd.learning.stretches import FOLDS, RealFault, Stretch, into_folds
 from vgatewayd.learning.vehicle_network import train_vehicle_network
 from vgatewayd.learning.virtual import train_virtual_sensors
 from vgatewayd.signals.signal import Signal
@@ -101,36 +94,17 @@ def train(
     sets = train_classifiers(examples, part_of, effort, random, stages("Forests and networks"))
     advance, drives = stages("Calibration"), count_drives(healthy)
     unseen = find_unseen(stretches, signals, profile, drives)
-    sets = [classifiers._replace(caution=caution_for(unseen)) for classifiers in sets]
-    peaks: list[list[Peak]] = [[], [], []]
-    forests = []
-    for run in runs:
-        evidence = healthy_evidence(run, norms, sets[run.stretch.fold], part_of)
-        for whose, found in enumerate(peaks):
-            found += peaks_of(run, evidence[:, whose])
-        forests.append(np.maximum.reduceat(evidence[:, FORESTS], part_bounds(part_of)[:-1], 1))
-        advance(1 / len(runs))
-    wanted = np.array([threshold_for(found, hours_of(stretches)) for found in peaks])
-    thresholds, handicaps = within_reach(wanted)
-    handicaps *= 1 - unseen.inexperience  # The folds' surprises are those that `unseen` excuses.
-    quirks = quirks_of(peaks[BOTH], wanted[BOTH], len(sets[0].quirks))
-    sets = [classifiers._replace(handicaps=handicaps, quirks=quirks) for classifiers in sets]
-    results = part_scores(np.concatenate(forests, dtype=np.float32), thresholds[FORESTS])
+    bands = _bands(stretches, by_fold, profile)
+    calibration, scores, outliers = calibrate(runs, sets, part_of, norms, bands, unseen, advance)
+    excess = scores[:, FORESTS] - calibration.thresholds[FORESTS]
+    vehicle = _train_vehicle(part_scores(excess, part_bounds(part_of)), random)
     learned = Learned(
         part_of,
-        profile,
-        sensors,
-        norms,
-        _kin(likeness, profile),
-        _bands(stretches, by_fold, profile),
-        unite(sets),
-        thresholds,
-        np.array([BOTH]),
-        _train_vehicle(results, random),
-        unseen,
+        Predictors(sensors, unite(sets), vehicle),
+        calibration,
+        Reference(profile, _kin(likeness, profile), unseen),
     )
-    unhealthy = sorted(peak for peak in peaks[BOTH] if peak.evidence >= wanted[BOTH])
-    return Training(learned, smallest_offsets(examples, sets, learned), unhealthy[::-1], drives)
+    return Training(learned, smallest_offsets(examples, sets, learned), outliers, drives)
 
 
 def _draw_onsets(

@@ -13,6 +13,7 @@ from vgatewayd.diagnosis.virtual import OPINIONS, VirtualSensors
 from vgatewayd.frames import Array
 from vgatewayd.learning.descent import fit
 from vgatewayd.learning.design import sample_design
+from vgatewayd.learning.precision import rounded_sensors
 from vgatewayd.learning.stretches import FOLDS, Stretch
 from vgatewayd.signals.windows import WINDOW_S
 
@@ -47,12 +48,11 @@ def train_virtual_sensors(
         advance(1 / judged)
     trained += [tuple(map(np.zeros_like, trained[0]))] * (OPINIONS * (count - judged))
     arrays = [np.array(column, np.float32) for column in zip(*trained, strict=True)]
-    return [
-        VirtualSensors(
-            partners, *(a[:, k].reshape(count, OPINIONS, *a.shape[2:]).copy() for a in arrays)
-        )
+    sets = (
+        [a[:, k].reshape(count, OPINIONS, *a.shape[2:]).copy() for a in arrays]
         for k in range(_SETS)
-    ]
+    )
+    return [rounded_sensors(VirtualSensors(partners, *fields)) for fields in sets]
 
 
 def _restarts(stretches: Sequence[Stretch], random: np.random.Generator) -> list[Stretch]:
