@@ -88,3 +88,14 @@ def test_an_ecu_that_dies_while_parked_is_found_and_found_again_after_a_reset(tm
         assert ("TyrePressure.RearLeft", "faulty") in changes(messages)
         assert last(messages, "vehicle")["state"] != "good"
         car.reset()
+
+
+def test_a_fan_at_full_duty_is_no_stuck_sensor(car):
+    messages = car.drive(8, 400, PartFault(60, Damage.OVERHEATING), lead_in_s=1500)
+    assert {name for name, _ in changes(messages)} == {"engine"}
+    assert last(messages, "part/engine")["suspects"][0].endswith("Temp")
+
+
+def test_a_trifling_error_beside_a_fault_is_no_second_fault(car):
+    messages = car.drive(1, 240, PartFault(60, Damage.SLIPPING_CLUTCH), lead_in_s=600)
+    assert {name for name, _ in changes(messages)} == {"transmission"}

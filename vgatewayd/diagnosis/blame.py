@@ -18,6 +18,7 @@ from vgatewayd.diagnosis.virtual import BY_OUTSIDERS, BY_PARTNERS
 from vgatewayd.signals.roles import Quantity
 
 _PROVEN_STILL_S = 15.0
+_SMALLEST_FAULT = 0.05  # standard deviations; the classifiers learned none under twice this
 _FROZEN_ODDS = 4.0  # No fault in another signal makes this one stand still.
 
 
@@ -56,7 +57,11 @@ def _shows(view: View, i: int) -> bool:
     manner = manner_of(view, i)
     has_stuck = manner is Manner.FROZEN and not _is_at_rest(view, i)
     predictor = usable_predictor(view, i)
-    is_off = predictor is not None and not view.is_as_expected(i, predictor)
+    is_off = (
+        predictor is not None
+        and abs(view.gap(i, predictor)) > _SMALLEST_FAULT
+        and not view.is_as_expected(i, predictor)
+    )
     if predictor == BY_OUTSIDERS:  # The score came from the other one, and so vouches for nothing.
         is_off &= bool(abs(view.symptoms[i, symptom.OUTSIDE_30]) > 1)
     return has_stuck or manner is Manner.ERRATIC or is_off
@@ -99,11 +104,18 @@ def is_impossible(view: View, i: int, manner: Manner, suspected_s: float) -> boo
 
 
 def _is_at_rest(view: View, i: int) -> bool:
-    """A real change can end in a standstill, as a dead pump's does."""
+    """A real change can end in a standstill, as a dead pump's does, or a fan's at full duty."""
     profile = view.learned.profile
     near = 3 * float(profile.quantum[i] * profile.spread[i])
+    if is_saturated(view, i):
+        return True
     can_rest = view.signals[i].quantity not in (Quantity.TEMPERATURE, Quantity.ROAD_SPEED)
     return can_rest and -near <= view.value(i) <= max(view.in_unit(i, profile.low[i]), 0) + near
+
+
+def is_saturated(view: View, i: int) -> bool:
+    role = view.signals[i].role
+    return role.quantity is Quantity.PERCENT and abs(role.unit.to_standard(view.value(i)) - 100) < 1
 
 
 def company(view: View, i: int) -> list[int]:

@@ -186,7 +186,7 @@ class Cases:
         group |= dict.fromkeys(k for j in others for k in self._company(view, j))
         signals = list(group)
         part = blame.source(view, signals)
-        signals.sort(key=lambda j: self._part_of[j] != part)
+        signals.sort(key=lambda j: (self._part_of[j] != part, blame.is_saturated(view, j)))
         case.signals, case.part, case.cause = [], part, Cause.PART
         self._add(view, case, signals)
         first = signals[0]
