@@ -49,12 +49,17 @@ def test_a_driver_that_refuses_to_restart_still_comes_up(driver, wait_for):
     """slcan refuses as gs_usb does, and needs only a terminal."""
     sh(f"modprobe -r {driver}; modprobe slcan")
     adapter, line = os.openpty()
-    with subprocess.Popen(["slcand", "-F", os.ttyname(line)]) as slcand:
+    with (
+        # The driver waits until the adapter has read each of its commands.
+        subprocess.Popen(["cat"], stdin=adapter, stdout=subprocess.DEVNULL) as reader,
+        subprocess.Popen(["slcand", "-F", os.ttyname(line)]) as slcand,
+    ):
         try:
             wait_for(lambda: ",UP" in can0() and "bitrate 250000" in can0())
             assert "restart-ms 0" in can0()
             assert "restart from Bus Off" in sh("! ip link set can0 type can restart-ms 100 2>&1")
         finally:
             slcand.terminate()
+            reader.terminate()
     os.close(adapter)
     os.close(line)
