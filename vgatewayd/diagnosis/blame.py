@@ -15,7 +15,7 @@ from vgatewayd.diagnosis.driveline import outrun_shaft
 from vgatewayd.diagnosis.memory import MOMENT
 from vgatewayd.diagnosis.view import View
 from vgatewayd.diagnosis.virtual import BY_OUTSIDERS, BY_PARTNERS
-from vgatewayd.signals.roles import Quantity
+from vgatewayd.signals.roles import Origin, Quantity
 
 _PROVEN_STILL_S = 15.0
 _SMALLEST_FAULT = 0.05  # standard deviations; the classifiers learned none under twice this
@@ -111,6 +111,11 @@ def _is_at_rest(view: View, i: int) -> bool:
         return True
     can_rest = view.signals[i].quantity not in (Quantity.TEMPERATURE, Quantity.ROAD_SPEED)
     return can_rest and -near <= view.value(i) <= max(view.in_unit(i, profile.low[i]), 0) + near
+
+
+def is_commanded(view: View, i: int) -> bool:
+    """Such a signal is a control unit's answer to what it measures, and has no sensor to fail."""
+    return view.signals[i].role.origin is Origin.COMMANDED
 
 
 def is_saturated(view: View, i: int) -> bool:

@@ -121,7 +121,8 @@ class Cases:
         manner, predictor = blame.manner_of(view, i), blame.usable_predictor(view, i) or BY_PARTNERS
         part, retest = blame.source(view, [i]), _retest(view, i, manner, predictor)
         case = Case(view.signals[i].name, [], part, view.time, retest, float(self._calm_at[i]))
-        note = notes.undecided_note(self._part_names[case.part])
+        write_note = notes.commanded_note if blame.is_commanded(view, i) else notes.undecided_note
+        note = write_note(self._part_names[case.part])
         case.reason = f"{notes.finding(view, i, manner, predictor)} {note}"
         self.open.append(case)
         self._add(view, case, [i])
@@ -165,7 +166,7 @@ class Cases:
             return
         elif case.has_lasted("company", bool(others) and not is_impossible, time, _COMPANY_S):
             self._blame_part(view, case, others)
-        elif case.cause is Cause.UNDECIDED:
+        elif case.cause is Cause.UNDECIDED and not blame.is_commanded(view, i):
             is_wrong = view.excess[i] > PENDING and not others
             witnesses = witnesses_against(view, i) if is_wrong else []
             if case.has_lasted("contradicted", bool(witnesses), time, _WITNESS_S):
@@ -186,7 +187,8 @@ class Cases:
         group |= dict.fromkeys(k for j in others for k in self._company(view, j))
         signals = list(group)
         part = blame.source(view, signals)
-        signals.sort(key=lambda j: (self._part_of[j] != part, blame.is_saturated(view, j)))
+        signals.sort(key=lambda j: blame.is_commanded(view, j) or blame.is_saturated(view, j))
+        signals.sort(key=lambda j: self._part_of[j] != part)
         case.signals, case.part, case.cause = [], part, Cause.PART
         self._add(view, case, signals)
         first = signals[0]

@@ -51,6 +51,10 @@ def undecided_note(part: str) -> str:
     return f"Sensor or part: no other signal yet tells which, so check the sensor and the {part}."
 
 
+def commanded_note(part: str) -> str:
+    return f"Its control unit asks for that in answer to what it measures, so check the {part}."
+
+
 def unfamiliar_note(view: View, i: int) -> str:
     profile = view.learned.profile
     learned = _span(view, i, view.in_unit(i, profile.low[i]), view.in_unit(i, profile.high[i]))
