@@ -34,14 +34,16 @@ def program():
 
 
 @pytest.fixture(scope="session")
-def vgatewayd():
-    """Runs the command line to its end, and checks its exit status."""
+def vgatewayd(pytestconfig):
+    """Runs the command line to its end, and checks its exit status. A warning fails it too."""
+    warnings = [f"-W{rule}" for rule in pytestconfig.getini("filterwarnings")]
 
     def run(*arguments, status=0, **options):
-        command = [sys.executable, "-m", "vgatewayd", *map(str, arguments)]
+        command = [sys.executable, *warnings, "-m", "vgatewayd", *map(str, arguments)]
         result = subprocess.run(command, capture_output=True, text=True, **options)
         assert result.returncode == status, result.stderr
         assert "Traceback" not in result.stderr
+        assert "Exception ignored" not in result.stderr  # such as a warning from a finaliser
         return result
 
     return run
