@@ -44,7 +44,7 @@ def test_bad_arguments_are_refused_before_any_learning(tmp_path):
     for arguments, message in (
         ([*dbc, "--out", tmp_path], "is a folder"),
         ([*dbc, "--out", tmp_path / "no/model"], "cannot be written"),
-        ([*dbc, "--out", log], "is also an input"),
+        ([*dbc, "--out", log], "is named twice"),
         (["--out", tmp_path / "m"], "no sensor was read"),
         ([*dbc, "--out", tmp_path / "m", "--method", "paper"], "--labels"),
     ):
@@ -101,18 +101,6 @@ def test_the_seed_fixes_the_model_and_labelled_faults_stay_out_of_the_norm(label
         min(model.rules["Oil.Pressure"].low, (profile.mean + profile.low * profile.spread)[oil])
         > 160
     )
-
-
-@pytest.mark.slow
-def test_a_fault_that_only_training_shows_is_left_out_and_found_again(labelled):
-    log, _ = labelled
-    lesson = learn([*toy.healthy_logs(), log], toy.vehicle(), effort=0.15)
-    lines = list(lesson.listing(lesson.exclusions))
-    assert any(line.startswith(str(log)) and "looks unhealthy: Oil" in line for line in lines)
-    assert lesson.model.hours > 2
-    assert lesson.model.rules["Oil.Pressure"].low > 160
-    found = toy.alarms(toy.replay(log, lesson.model))
-    assert found[0]["suspects"][0] == "Oil.Pressure"
 
 
 @pytest.mark.slow

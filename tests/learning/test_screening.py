@@ -105,6 +105,15 @@ def test_a_sensor_that_is_dead_for_good_costs_only_its_own_readings(drive):
     assert blamed(dying, lesson.model) == {COOLANT}
 
 
+def test_a_sensor_that_was_mended_late_is_missed_in_the_drives_before(drive):
+    dead = [
+        drive(f"{day}.log", (OIL, 0, end, np.nan), day=day) for day, end in ((1, 600), (2, 300))
+    ]
+    lesson = with_healthy(*dead, drive("3.log", day=3), count=0)
+    assert left_out(lesson) == near((0, 600, OIL), (0, 300, OIL))
+    assert lesson.model.rules[OIL].presence == 1
+
+
 def test_what_is_fitted_now_and_then_is_not_missed_and_the_summary_says_so(drive):
     lacking = [drive(f"{day}.log", (OIL, 0, 600, np.nan), day=day) for day in (1, 3, 4)]
     lesson = with_healthy(*lacking, drive("2.log", day=2), count=0)

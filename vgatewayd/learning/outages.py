@@ -154,9 +154,8 @@ def _is_expected(signal: Signal, drives: Sequence[Presence]) -> bool:
     """
     tested = [drive for drive in drives if drive.outages_of(signal) is not None]
     has_it = [signal.name in drive.regular for drive in tested]
-    is_all_or_nothing = all(
-        has or drive.outages_of(signal) == [drive.span]
-        for has, drive in zip(has_it, tested, strict=True)
-    )
+    # Only the drive in which it died, or came back, may have it in part.
+    lacking = sum(drive.outages_of(signal) == [drive.span] for drive in tested)
+    in_part = has_it.count(False) - lacking
     changes = sum(before != after for before, after in pairwise(has_it))
-    return 2 * sum(has_it) >= len(has_it) or (is_all_or_nothing and changes == 1)
+    return 2 * sum(has_it) >= len(has_it) or (changes == 1 and in_part <= 1)
