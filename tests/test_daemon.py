@@ -19,8 +19,8 @@ from tests.support.traffic import DBC, in_order, send
 from vgatewayd.buses.batch_socket import BatchSocket
 from vgatewayd.buses.kernel_frames import to_kernel_bytes
 from vgatewayd.config.root import Config
+from vgatewayd.core.frames import FD, frame, join, payload
 from vgatewayd.daemon import Daemon
-from vgatewayd.frames import FD, frame, join, payload
 
 CONFIG = """vehicle = "van"
 state_dir = "state"

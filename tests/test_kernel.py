@@ -8,14 +8,14 @@ import vgatewayd
 
 CALLER = """
 from vgatewayd.callee import answer
-from vgatewayd.kernel import kernel
+from vgatewayd.core.kernel import kernel
 
 @kernel
 def ask():
     return answer()
 """
 CALLEE = """
-from vgatewayd.kernel import kernel
+from vgatewayd.core.kernel import kernel
 
 @kernel
 def answer():

@@ -7,8 +7,8 @@ import structlog
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vgatewayd import logging as ours
-from vgatewayd.logging import RateLimit, configure_logging, printable
+from vgatewayd.core import logging as ours
+from vgatewayd.core.logging import RateLimit, configure_logging, printable
 
 log = structlog.get_logger()
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.traffic import START, Saved, events, hear, in_order, last, new_pipeline, send
-from vgatewayd.frames import frame
+from vgatewayd.core.frames import frame
 
 LOW_OIL = {"signal": "Engine.OilPressure", "below": 50, "part": "engine"}
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vgatewayd.config.bus import Bus
-from vgatewayd.frames import frame, join
+from vgatewayd.core.frames import frame, join
 from vgatewayd.queues import InputQueue
 
 

@@ -13,8 +13,8 @@ from tests.support.routing import route
 from tests.support.two_gateways import free_udp_ports
 from vgatewayd import DATA
 from vgatewayd.buses.kernel_frames import to_kernel_bytes
+from vgatewayd.core.frames import join
 from vgatewayd.demo.session import demo_drive
-from vgatewayd.frames import join
 from vgatewayd.protocols.flexray import FlexRayFrame
 from vgatewayd.protocols.ieee1722 import Stream
 from vgatewayd.protocols.most import MostMessage

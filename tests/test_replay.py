@@ -5,8 +5,8 @@ import pytest
 
 from tests.support.traffic import DBC, START, events, in_order, last, send
 from vgatewayd.buses.logs.writing import candump_text
+from vgatewayd.core.errors import InputError
 from vgatewayd.drives import log_config
-from vgatewayd.errors import InputError
 from vgatewayd.replay import Replay
 from vgatewayd.vehicle import load_vehicle
 

@@ -7,7 +7,7 @@ from jsonschema import Draft202012Validator
 from tests.support.mosquitto import Mosquitto
 from tests.support.schemas import check_payload
 from vgatewayd import DATA
-from vgatewayd.verdicts import SEVERITY
+from vgatewayd.core.verdicts import SEVERITY
 
 
 @pytest.fixture(scope="module")

@@ -21,8 +21,8 @@ from vgatewayd.buses.ports import Port, check_port
 from vgatewayd.buses.udp import UdpPort
 from vgatewayd.config.mqtt import DEFAULT_SPOOL_MB
 from vgatewayd.config.root import Config, load_config
-from vgatewayd.errors import InputError
-from vgatewayd.files import make_private
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.files import make_private
 from vgatewayd.onboard.talker import check_names
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 from vgatewayd.outputs.crew import Crew, open_outputs

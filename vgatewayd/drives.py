@@ -10,8 +10,8 @@ import numpy as np
 from vgatewayd.buses.logs import read_log
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.root import MAX_BUSES, Config, load_config
-from vgatewayd.errors import InputError
-from vgatewayd.frames import NO_FRAMES, Frames
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import NO_FRAMES, Frames
 from vgatewayd.onboard.listener import Listener
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.collector import Collector

@@ -26,11 +26,11 @@ from vgatewayd.buses.batch_socket import (
 )
 from vgatewayd.buses.junction import CLOSED, Junction
 from vgatewayd.buses.socketcan import Doorbell
-from vgatewayd.frames import FRAME, Array
+from vgatewayd.core.frames import FRAME, Array
+from vgatewayd.core.kernel import helper_kernel, lean_kernel
 from vgatewayd.gateway.gateway import Gateway
 from vgatewayd.gateway.output_queue import count_drop, remove_sent, tidy
 from vgatewayd.gateway.translate import route_frames
-from vgatewayd.kernel import helper_kernel, lean_kernel
 from vgatewayd.protocols.record import Cause, Record, integers
 
 # With a doorbell, a busy bus is read this often, so that a routed frame has few others before it.

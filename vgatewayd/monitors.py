@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vgatewayd.config.root import Config
+from vgatewayd.core.frames import Frames
+from vgatewayd.core.verdicts import Verdict
 from vgatewayd.diagnosis.events.faults import EventId
 from vgatewayd.diagnosis.events.manager import Reported
 from vgatewayd.diagnosis.monitor import Batch, Monitor
 from vgatewayd.diagnosis.parts import group_signals
 from vgatewayd.diagnosis.unlearned import NoModelMonitor
-from vgatewayd.frames import Frames
 from vgatewayd.onboard.listener import Listener
 from vgatewayd.onboard.monitor import CodesMonitor
 from vgatewayd.sensors.limits import Limits
@@ -21,7 +22,6 @@ from vgatewayd.sensors.tables import CHANGE
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.collector import Collector
 from vgatewayd.signals.windows import CELL, Windows
-from vgatewayd.verdicts import Verdict
 
 if TYPE_CHECKING:
     from vgatewayd.diagnosis.model import Model

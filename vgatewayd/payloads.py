@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vgatewayd.verdicts import SCHEMA, Message, Verdict, topic_level
+from vgatewayd.core.verdicts import SCHEMA, Message, Verdict, topic_level
 
 _STATE_FIELDS: dict[str, dict[str, Any]] = {
     "sensor": {},

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vgatewayd.config.root import Config
+from vgatewayd.core.frames import NO_FRAMES, OWN, Frames
+from vgatewayd.core.verdicts import Message, Verdict
 from vgatewayd.diagnosis.events.faults import SavedFault
 from vgatewayd.diagnosis.events.manager import EventManager, Reported
-from vgatewayd.frames import NO_FRAMES, OWN, Frames
 from vgatewayd.monitors import Monitors
 from vgatewayd.outputs.signals import SignalFeed
 from vgatewayd.payloads import Payloads
@@ -25,7 +26,6 @@ from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.windows import WINDOW_S
 from vgatewayd.step import Observation, Step
 from vgatewayd.vehicle import Vehicle
-from vgatewayd.verdicts import Message, Verdict
 
 if TYPE_CHECKING:
     from vgatewayd.assist.parking.adviser import ParkingAdviser

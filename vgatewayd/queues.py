@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vgatewayd.config.bus import Bus
-from vgatewayd.frames import ERROR, EXTENDED, FRAME, NO_FRAMES, OWN, Array, Frames
+from vgatewayd.core.frames import ERROR, EXTENDED, FRAME, NO_FRAMES, OWN, Array, Frames
 
 CAPACITY = 65_536
 _PLAIN = np.dtype(f"V{FRAME.itemsize}")  # NumPy copies these whole, and records field by field.

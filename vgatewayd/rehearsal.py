@@ -9,7 +9,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from vgatewayd.buses.batch_socket import compile_kernels
-from vgatewayd.frames import EXTENDED, MAX_DATA, Frames, frame, join
+from vgatewayd.core.frames import EXTENDED, MAX_DATA, Frames, frame, join
 from vgatewayd.pipeline import Pipeline
 from vgatewayd.signals.windows import WINDOW_S
 from vgatewayd.vehicle import Vehicle

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from vgatewayd.core.frames import Frames
 from vgatewayd.drives import read_drive
-from vgatewayd.frames import Frames
 from vgatewayd.pipeline import MOST_FRAMES, Counts, Pipeline
 from vgatewayd.step import Step
 from vgatewayd.vehicle import Vehicle

@@ -12,11 +12,11 @@ from rich.progress import Progress, SpinnerColumn, TextColumn
 
 from vgatewayd.config.root import Config
 from vgatewayd.config.wave import Wave
+from vgatewayd.core.verdicts import Message
 from vgatewayd.outputs.summary import Summary
 from vgatewayd.outputs.view import View
 from vgatewayd.replay import Replay
 from vgatewayd.step import Step
-from vgatewayd.verdicts import Message
 
 if TYPE_CHECKING:
     from vgatewayd.outputs.capture import Capture

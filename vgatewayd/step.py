@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from vgatewayd.frames import NO_FRAMES, Array, Frames
+from vgatewayd.core.frames import NO_FRAMES, Array, Frames
+from vgatewayd.core.verdicts import Message
 from vgatewayd.signals.windows import Windows
-from vgatewayd.verdicts import Message
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from vgatewayd.buses.link import Link, StartExpress
 from vgatewayd.buses.ports import Port, is_python_can, open_port
 from vgatewayd.buses.udp import UdpPort
 from vgatewayd.config.bus import Bus
-from vgatewayd.frames import NO_FRAMES, OWN, Frames
+from vgatewayd.core.frames import NO_FRAMES, OWN, Frames
 from vgatewayd.pipeline import MOST_FRAMES, STATS_S, Pipeline
 from vgatewayd.protocols.record import FrameError
 from vgatewayd.service.clock import clock_synchronised

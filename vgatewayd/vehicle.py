@@ -12,8 +12,8 @@ from cantools.database import Message
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.root import Config
 from vgatewayd.config.signal import StatedRole
-from vgatewayd.errors import InputError
-from vgatewayd.frames import MAX_STANDARD_ID
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import MAX_STANDARD_ID
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.dbc import built_in_messages, load_messages
 from vgatewayd.signals.directory import OBD_ANSWERS, BusMessages, Directory, group_of

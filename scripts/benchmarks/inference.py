@@ -9,11 +9,11 @@ import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis import recurrent
 from vgatewayd.diagnosis.forest import Forest, fault_log_odds
 from vgatewayd.diagnosis.tiles import LEAK
 from vgatewayd.diagnosis.vehicle_network import VehicleNetwork, vehicle_scores
-from vgatewayd.frames import Array
 from vgatewayd.learning.forest import Boosting, train_forest
 from vgatewayd.learning.recurrent import initial_network as initial_recurrent
 from vgatewayd.learning.vehicle_network import initial_network as initial_vehicle_network

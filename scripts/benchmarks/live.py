@@ -18,7 +18,7 @@ from rig import PEERS, Command, Program, send_paced, started
 from workload import VGATEWAYD, Workload
 
 import vgatewayd
-from vgatewayd.frames import Frames, frame, join
+from vgatewayd.core.frames import Frames, frame, join
 
 RATE = 8000
 ROUTED_ID = 0x7F0

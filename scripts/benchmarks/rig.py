@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from vgatewayd.buses.batch_socket import BatchSocket
-from vgatewayd.frames import Frames
+from vgatewayd.core.frames import Frames
 
 SEND_BUFFER = 2**20  # SO_SNDBUF, for every program alike
 SO_SNDBUFFORCE = 32

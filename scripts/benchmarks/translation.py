@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vgatewayd.config.root import Config
-from vgatewayd.frames import Frames, frame, join, payload
+from vgatewayd.core.frames import Frames, frame, join, payload
 from vgatewayd.gateway.gateway import Gateway
 from vgatewayd.protocols.ieee1722 import decode
 

@@ -13,7 +13,7 @@ import numpy as np
 from comparisons.scoring import print_table
 from comparisons.skab import HEALTHY_ROWS, Run, alarm_figures, read_runs
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 from vgatewayd.learning.evaluation import ALARMS
 
 _EPOCH_S = 1_700_000_000

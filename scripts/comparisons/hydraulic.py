@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.forest import (
     Forest,
     fault_probabilities,
@@ -22,7 +23,6 @@ from vgatewayd.diagnosis.forest import (
     single_tree_probabilities,
 )
 from vgatewayd.diagnosis.vehicle_network import vehicle_scores
-from vgatewayd.frames import Array
 from vgatewayd.learning.forest import train_forest
 from vgatewayd.learning.vehicle_network import train_vehicle_network
 

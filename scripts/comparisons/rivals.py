@@ -9,7 +9,7 @@ import numpy as np
 import optax
 from comparisons.scoring import Predict
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 
 _WIDTH = 64
 _MEMORY = 32

@@ -7,7 +7,7 @@ from time import process_time
 import numpy as np
 from sklearn.model_selection import GroupKFold
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 
 FOLDS = 5
 

@@ -5,7 +5,7 @@ import pytest
 
 from vgatewayd.buses.ports import open_port
 from vgatewayd.config.bus import Bus
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from tests.support.two_gateways import free_udp_ports
 from vgatewayd.buses.udp import UdpPort
 from vgatewayd.config.bus import Bus
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 
 @pytest.fixture

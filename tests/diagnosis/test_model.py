@@ -6,11 +6,11 @@ import safetensors.numpy
 
 from tests.support import toy_vehicle as toy
 from vgatewayd import DATA
+from vgatewayd.core.errors import InputError
 from vgatewayd.diagnosis import model as model_file
 from vgatewayd.diagnosis.diagnoser import Diagnoser
 from vgatewayd.diagnosis.model import load_model, save_model
 from vgatewayd.drives import log_config
-from vgatewayd.errors import InputError
 from vgatewayd.learning.learn import learn
 from vgatewayd.vehicle import load_vehicle
 

@@ -20,7 +20,7 @@ PARKED = 1 / 6
 
 class Road:
     def __init__(self, period_s):
-        from vgatewayd.frames import join
+        from vgatewayd.core.frames import join
         from vgatewayd.simulation.drive import simulate_drive
         from vgatewayd.simulation.faults import SCENARIOS
 

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tests.support.routing import BUSES, Bench, route
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 
 @pytest.mark.parametrize(

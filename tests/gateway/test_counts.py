@@ -10,7 +10,7 @@ from structlog.testing import capture_logs
 from tests.support.live_routes import live_routes
 from tests.support.routing import OTHER_CAN, Bench, contents, route
 from vgatewayd.buses import batch_socket
-from vgatewayd.frames import frame, join
+from vgatewayd.core.frames import frame, join
 from vgatewayd.gateway.output_queue import LONGEST_BACK_OFF_S
 
 PATIENT = route('bus="a", id=1', 'bus="b"', 'name="out"\ndeadline_ms=60000')

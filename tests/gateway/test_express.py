@@ -15,7 +15,7 @@ from vgatewayd import express
 from vgatewayd.buses import link
 from vgatewayd.buses.batch_socket import INBOX_FRAMES
 from vgatewayd.buses.junction import Junction
-from vgatewayd.frames import ERROR, FD, REMOTE, frame, join
+from vgatewayd.core.frames import ERROR, FD, REMOTE, frame, join
 
 A_TO_B = route('bus="a", id=1', 'bus="b"', "deadline_ms = 60000")
 

@@ -4,8 +4,8 @@ import cantools
 import pytest
 
 from tests.support.routing import CAN, FLEXRAY, MOST, OTHER_CAN, Bench, contents, route
-from vgatewayd.errors import InputError
-from vgatewayd.frames import FD, frame, payload
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import FD, frame, payload
 from vgatewayd.protocols.flexray import FlexRayFrame
 
 DBC = """VERSION ""

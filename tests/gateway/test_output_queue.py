@@ -1,7 +1,7 @@
 import numpy as np
 
 from tests.support.routing import CAN, FLEXRAY, OTHER_CAN, QUIET, Bench, contents, route
-from vgatewayd.frames import frame, join
+from vgatewayd.core.frames import frame, join
 from vgatewayd.gateway.output_queue import CAPACITY
 from vgatewayd.protocols.ieee1722 import decode, read_header
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.support.routing import CAN, FLEXRAY, MOST, MOST25, OTHER_CAN, Bench, contents, route
-from vgatewayd.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, OWN, REMOTE, frame, join
+from vgatewayd.core.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, OWN, REMOTE, frame, join
 from vgatewayd.protocols.flexray import FlexRayFrame
 from vgatewayd.protocols.ieee1722 import Stream
 from vgatewayd.protocols.most import MostMessage, MostPacket, reassemble

@@ -21,7 +21,7 @@ from tests.support.two_gateways import (
 from tests.support.wave import sent_until
 from vgatewayd.buses.kernel_frames import to_kernel_bytes
 from vgatewayd.config.wave import Wave
-from vgatewayd.frames import frame
+from vgatewayd.core.frames import frame
 from vgatewayd.outputs.wave import WaveSender
 from vgatewayd.protocols import wave
 from vgatewayd.protocols.wave_record import read_piece

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import can
 
 from tests.support.onboard import running_daemon
-from vgatewayd.frames import frame, payload
+from vgatewayd.core.frames import frame, payload
 from vgatewayd.protocols.j1939_transport import TransportReader
 from vgatewayd.simulation.obd import ObdResponder
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.learning.labels import read_labels
 
 LOGS = [Path("may/a.log"), Path("june/a.log"), Path("june/b.log")]

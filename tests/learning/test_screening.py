@@ -8,8 +8,8 @@ import pytest
 
 from tests.support import toy_vehicle as toy
 from vgatewayd.config.limit import Limit
+from vgatewayd.core.errors import InputError
 from vgatewayd.drives import log_config
-from vgatewayd.errors import InputError
 from vgatewayd.learning.calibration import Peak
 from vgatewayd.learning.learn import learn
 from vgatewayd.learning.screening import choose_exclusions, screen

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.onboard import Bench, frames_of
-from vgatewayd.frames import NO_FRAMES
+from vgatewayd.core.frames import NO_FRAMES
 
 ENGINE_SPEED = "0CF00400#F07D7D4814FFFFFF"
 TEMPERATURES = "18FEEE00#6F3F392BFFFFFFFF"

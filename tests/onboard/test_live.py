@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from tests.support.onboard import running_daemon
-from vgatewayd.frames import NO_FRAMES
+from vgatewayd.core.frames import NO_FRAMES
 from vgatewayd.simulation.drive import DBC, simulate_drive
 from vgatewayd.simulation.ecus import loopback
 from vgatewayd.simulation.faults import DeadNode, Failure, SensorFault

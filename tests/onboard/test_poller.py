@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from tests.support.onboard import Bench, frames_of
-from vgatewayd.frames import MAX_STANDARD_ID, NO_FRAMES, join
+from vgatewayd.core.frames import MAX_STANDARD_ID, NO_FRAMES, join
 from vgatewayd.simulation.obd import ObdResponder
 
 POLLING = 'obd = {bus = "car"}'

@@ -10,8 +10,8 @@ import pytest
 from tests.support.running import running
 from tests.support.tshark import dissect
 from vgatewayd.config.bus import Bus
-from vgatewayd.errors import InputError
-from vgatewayd.frames import BIT_RATE_SWITCH, OWN, REMOTE, frame, join
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import BIT_RATE_SWITCH, OWN, REMOTE, frame, join
 from vgatewayd.outputs.capture import Capture
 from vgatewayd.protocols import pcapng, wave
 from vgatewayd.protocols.flexray import FlexRayFrame

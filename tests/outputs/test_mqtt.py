@@ -19,7 +19,7 @@ from tests.support.events import event, running, step, until
 from tests.support.mosquitto import Mosquitto
 from tests.support.relay import relay_to
 from vgatewayd.config.mqtt import Mqtt
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.outputs import mqtt
 from vgatewayd.outputs.mqtt import MqttOutput, retry_delays
 from vgatewayd.outputs.mqtt_limits import Packet

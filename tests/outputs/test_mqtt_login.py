@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from tests.support.mosquitto import Mosquitto
 from vgatewayd.config.mqtt import Mqtt
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.mqtt_client import connect
 from vgatewayd.outputs.mqtt_limits import Packet
 from vgatewayd.outputs.mqtt_login import read_login

@@ -1,9 +1,9 @@
 import pytest
 
 from tests.support.mosquitto import Mosquitto
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.verdicts import Message
 from vgatewayd.outputs.mqtt_publisher import publisher
-from vgatewayd.verdicts import Message
 
 
 def test_every_message_arrives_in_order_and_the_vehicle_ends_offline(tmp_path):

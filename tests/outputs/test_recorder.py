@@ -13,12 +13,12 @@ from vgatewayd.buses.logs import read_log
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.record import Record
 from vgatewayd.config.root import Config
-from vgatewayd.frames import FRAME, OWN, frame, join
+from vgatewayd.core.frames import FRAME, OWN, frame, join
+from vgatewayd.core.verdicts import Message
 from vgatewayd.outputs import recorder
 from vgatewayd.outputs.recorder import Recorder
 from vgatewayd.outputs.recordings import Recordings
 from vgatewayd.step import Step
-from vgatewayd.verdicts import Message
 
 UNIX = 1_700_000_000.0
 

@@ -6,7 +6,7 @@ from rich.console import Console
 
 from tests.support import steps
 from tests.support.steps import COOLANT, LATITUDE, SIGNALS, driving, event, saying, sensor
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.report import Report
 from vgatewayd.outputs.summary import Summary
 from vgatewayd.outputs.view import View

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tests.support.steps import EPOCH, windows
 from vgatewayd.config.publish import Publish
+from vgatewayd.core.errors import InputError
 from vgatewayd.drives import log_config
-from vgatewayd.errors import InputError
 from vgatewayd.outputs.signals import SignalFeed
 from vgatewayd.signals.windows import FAULTY
 from vgatewayd.vehicle import load_vehicle

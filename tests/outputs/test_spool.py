@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 from tests.support.events import as_fault, event, running, step, until
 from vgatewayd.cli import build_app
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.outputs import spool as spool_module
 from vgatewayd.outputs import spool_file
 from vgatewayd.outputs.spool import Spool

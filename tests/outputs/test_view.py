@@ -22,13 +22,13 @@ from tests.support.steps import (
     vehicle,
     windows,
 )
+from vgatewayd.core.verdicts import ALARMING, SEVERITY
 from vgatewayd.outputs.overview import MAX_CODES_FOUND, MAX_EVENTS, trouble
 from vgatewayd.outputs.trend import POINTS, Trend
 from vgatewayd.outputs.view import View
 from vgatewayd.sensors.loopback_table import Result
 from vgatewayd.signals.signal import Signal
 from vgatewayd.step import Observation, Step
-from vgatewayd.verdicts import ALARMING, SEVERITY
 
 
 def unplugged_at(onset):

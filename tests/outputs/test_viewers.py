@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from vgatewayd.config.root import Config
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.viewers import open_viewers
 
 

@@ -13,7 +13,7 @@ from tests.support.two_gateways import free_udp_ports
 from tests.support.wave import sent_until
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.wave import Wave
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.capture import Capture
 from vgatewayd.outputs.wave import WaveSender
 from vgatewayd.outputs.wave_listener import from_capture

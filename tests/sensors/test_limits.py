@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tests.support.onboard import make_catalog
+from vgatewayd.core.errors import InputError
 from vgatewayd.diagnosis.monitor import Batch
-from vgatewayd.errors import InputError
 from vgatewayd.sensors.limits import Limits
 from vgatewayd.sensors.limits_table import ENGINE_SPEEDS, LIMITS, ROAD_SPEEDS
 from vgatewayd.signals.windows import CELL, FAULTY, OK, WINDOW_S, Windows

@@ -3,8 +3,8 @@ from itertools import pairwise
 import pytest
 
 from tests.support.onboard import Bench, frames_of
-from vgatewayd.errors import InputError
-from vgatewayd.frames import NO_FRAMES
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import NO_FRAMES
 
 DBC = """
 BO_ 256 Heat: 8 Engine

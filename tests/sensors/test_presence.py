@@ -6,7 +6,7 @@ from structlog.testing import capture_logs
 from tests.sensors.test_rebound import LEARNED, obd
 from tests.support.sensors import Run, Sender, during
 from tests.support.traffic import START
-from vgatewayd.frames import frame
+from vgatewayd.core.frames import frame
 
 MESSAGES = """
 BO_ 256 Pack: 8 BMS

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.traffic import START, events, hear, in_order, last, new_pipeline, send
-from vgatewayd.frames import ERROR, frame
+from vgatewayd.core.frames import ERROR, frame
 from vgatewayd.sensors.rules import Rule
 from vgatewayd.sensors.screen import Screen
 

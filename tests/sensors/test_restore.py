@@ -6,10 +6,10 @@ from tests.sensors.test_rebound import LEARNED
 from tests.support.sensors import Run, during
 from tests.support.traffic import DBC, send
 from vgatewayd.config.signal import SignalNote
+from vgatewayd.core.verdicts import Verdict
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.collector import Collector
 from vgatewayd.signals.windows import FAULTY
-from vgatewayd.verdicts import Verdict
 
 
 @pytest.fixture

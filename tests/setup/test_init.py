@@ -5,7 +5,7 @@ import pytest
 
 from vgatewayd import DATA
 from vgatewayd.config.root import load_config
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.setup import first_config
 from vgatewayd.setup.candidates import choose, load_candidates, rank
 from vgatewayd.setup.traffic import survey_log

@@ -1,6 +1,6 @@
 import pytest
 
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.fault_segments import FaultSegment
 from vgatewayd.outputs.recordings import Note
 

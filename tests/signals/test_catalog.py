@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.traffic import DBC
 from vgatewayd.config.root import Config
-from vgatewayd.errors import InputError
-from vgatewayd.frames import frame, join
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import frame, join
 from vgatewayd.signals.catalog import MAX_FURTHER_SOURCES
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.listing import decoded_frames

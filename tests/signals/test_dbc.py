@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.signals import dbc
 from vgatewayd.signals.dbc import load_messages, read_database
 from vgatewayd.signals.dbc.mending import mend

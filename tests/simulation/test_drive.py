@@ -4,7 +4,7 @@ import cantools
 import numpy as np
 import pytest
 
-from vgatewayd.frames import ERROR, join, payload
+from vgatewayd.core.frames import ERROR, join, payload
 from vgatewayd.simulation.drive import BUS_OFF, RESTARTED, database, simulate_drive
 from vgatewayd.simulation.ecus import address
 from vgatewayd.simulation.faults import (

@@ -7,7 +7,7 @@ from scapy.contrib.automotive.obd.obd import OBD, OBD_S01, OBD_S03, OBD_S04, OBD
 from scapy.contrib.isotp import ISOTP, ISOTPMessageBuilder
 from scapy.layers.can import CAN
 
-from vgatewayd.frames import frame, join, payload
+from vgatewayd.core.frames import frame, join, payload
 from vgatewayd.simulation.obd import ObdResponder
 
 VALUES = {"EngineSpeed": 1726, "VehicleSpeed": 50, "CoolantTemp": 83, "ModuleVoltage": 14.1}

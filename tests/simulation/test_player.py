@@ -7,8 +7,8 @@ import pytest
 
 from vgatewayd.buses.kernel_frames import from_kernel_bytes, to_kernel_bytes
 from vgatewayd.cli.commands.simulate import command as simulate
-from vgatewayd.errors import InputError
-from vgatewayd.frames import frame, join, payload
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import frame, join, payload
 from vgatewayd.simulation.drive import simulate_drive
 from vgatewayd.simulation.ecus import Ecus, loopback
 from vgatewayd.simulation.faults import DeadNode

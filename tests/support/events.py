@@ -4,9 +4,9 @@ import asyncio
 import uuid
 from contextlib import asynccontextmanager
 
+from vgatewayd.core.verdicts import Message
 from vgatewayd.diagnosis.events.faults import EventId
 from vgatewayd.step import Step
-from vgatewayd.verdicts import Message
 
 FAULTS = ("faulty", "check", "danger", "active")
 

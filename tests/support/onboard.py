@@ -9,12 +9,12 @@ from contextlib import contextmanager
 
 from tests.support.running import running
 from vgatewayd.config.root import Config
+from vgatewayd.core.frames import NO_FRAMES, OWN, frame, join, payload
+from vgatewayd.core.verdicts import Verdict
 from vgatewayd.daemon import Daemon
-from vgatewayd.frames import NO_FRAMES, OWN, frame, join, payload
 from vgatewayd.onboard.listener import Listener
 from vgatewayd.onboard.talker import Talker
 from vgatewayd.vehicle import load_vehicle
-from vgatewayd.verdicts import Verdict
 
 DELAY_S = 0.005
 

@@ -6,7 +6,7 @@ from collections import Counter
 import cantools
 
 from vgatewayd.config.root import Config
-from vgatewayd.frames import payload
+from vgatewayd.core.frames import payload
 from vgatewayd.gateway.gateway import Gateway
 from vgatewayd.protocols.ieee1722 import Stream, decode
 

@@ -4,12 +4,12 @@ import itertools
 
 import numpy as np
 
-from vgatewayd.frames import frame, join
+from vgatewayd.core.frames import frame, join
+from vgatewayd.core.verdicts import Message, topic_level
 from vgatewayd.signals.roles import Role
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import CELL, OK, WINDOW_S, Windows
 from vgatewayd.step import Expectation, Observation, Step
-from vgatewayd.verdicts import Message, topic_level
 
 EPOCH = 1_700_000_000.0
 COOLANT, SPEED, LATITUDE = "Engine.Coolant", "Engine.Speed", "Gps.Latitude"

@@ -7,8 +7,8 @@ import cantools
 import numpy as np
 
 from vgatewayd.config.root import Config
+from vgatewayd.core.frames import frame, join
 from vgatewayd.diagnosis.model import Model
-from vgatewayd.frames import frame, join
 from vgatewayd.pipeline import Counts, Pipeline
 from vgatewayd.vehicle import load_vehicle
 

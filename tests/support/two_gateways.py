@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from tests.support.routing import route
 from vgatewayd.buses.kernel_frames import to_kernel_bytes
 from vgatewayd.buses.logs import read_log
-from vgatewayd.frames import frame, join
+from vgatewayd.core.frames import frame, join
 
 CHUNK = 200  # frames in flight, which fit any socket's buffer
 PATIENCE_S = 180

@@ -15,8 +15,8 @@ from vgatewayd.buses.kernel_frames import (
     write_kernel_frame,
 )
 from vgatewayd.buses.libc import last_error, recvmmsg, sendmmsg
-from vgatewayd.frames import FRAME, NO_FRAMES, OWN, Array, Frames
-from vgatewayd.kernel import as_int, helper_kernel, lean_kernel
+from vgatewayd.core.frames import FRAME, NO_FRAMES, OWN, Array, Frames
+from vgatewayd.core.kernel import as_int, helper_kernel, lean_kernel
 from vgatewayd.protocols.record import FrameError, Record, integers
 
 BATCH = 512

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vgatewayd.frames import (
+from vgatewayd.core.frames import (
     BIT_RATE_SWITCH,
     ERROR,
     EXTENDED,
@@ -15,7 +15,7 @@ from vgatewayd.frames import (
     Array,
     Frames,
 )
-from vgatewayd.kernel import inline_kernel, kernel
+from vgatewayd.core.kernel import inline_kernel, kernel
 
 CAN_MTU, CANFD_MTU = 16, 72
 CAN_EFF_FLAG, CAN_RTR_FLAG, CAN_ERR_FLAG = 0x8000_0000, 0x4000_0000, 0x2000_0000

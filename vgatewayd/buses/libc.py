@@ -8,8 +8,8 @@ from typing import Any
 
 from numba import types
 
-from vgatewayd.frames import Array
-from vgatewayd.kernel import helper_kernel
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import helper_kernel
 
 _INT, _SIZE, _POINTER = types.int32, types.int64, types.uintp
 

@@ -19,8 +19,8 @@ from vgatewayd.buses.junction import CLOSED, Junction
 from vgatewayd.buses.ports import Port, open_port, why_down
 from vgatewayd.buses.socketcan import Doorbell, SocketCanPort
 from vgatewayd.config.bus import Bus
-from vgatewayd.errors import InputError
-from vgatewayd.frames import Frames
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import Frames
 
 if TYPE_CHECKING:
     from vgatewayd.express import Express

@@ -11,8 +11,8 @@ from vgatewayd.buses.batch_socket import BatchSocket
 from vgatewayd.buses.socketcan import SocketCanPort, mend_for, require_can
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.link import LINKS
-from vgatewayd.errors import InputError
-from vgatewayd.frames import Frames
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import Frames
 
 LONGEST_SOCKET_PATH = 107
 

@@ -11,8 +11,8 @@ from importlib.util import find_spec
 import can
 
 from vgatewayd.config.bus import Bus
-from vgatewayd.errors import InputError
-from vgatewayd.frames import (
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import (
     BIT_RATE_SWITCH,
     ERROR,
     EXTENDED,

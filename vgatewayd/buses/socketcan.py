@@ -12,7 +12,7 @@ from typing import Any
 
 from vgatewayd.buses.batch_socket import BatchSocket
 from vgatewayd.buses.netlink import is_listen_only
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 RECEIVE_BUFFER = 4 * 2**20  # Seconds of a full bus. The kernel caps it at net.core.rmem_max.
 CAN_RAW_ERR_FILTER, CAN_ERR_MASK = 2, 0x1FFF_FFFF

@@ -8,7 +8,7 @@ from typing import Any
 from vgatewayd.buses.listeners import Listen, listen_on
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.link import IEEE_1722_PORT, split_address
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 MAX_DATAGRAM = 4096  # more than IEEE 1722's header can count
 MAX_BATCH = 64  # datagrams in one read, so that a flood cannot hold the loop

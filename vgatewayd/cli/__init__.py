@@ -14,8 +14,8 @@ from typing import Annotated
 import typer
 
 from vgatewayd.cli import commands
-from vgatewayd.errors import InputError
-from vgatewayd.logging import configure_logging, printable
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.logging import configure_logging, printable
 
 
 def _print_version(is_wanted: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from vgatewayd.files import require_writable
+from vgatewayd.core.files import require_writable
 
 Dbcs = Annotated[
     list[Path] | None,

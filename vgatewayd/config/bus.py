@@ -7,7 +7,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from vgatewayd.config.link import LINKS, Address, FlexRay, Most
 from vgatewayd.config.section import CanId, Name, RelativePath, Section, beside_the_file
-from vgatewayd.frames import MAX_STANDARD_ID
+from vgatewayd.core.frames import MAX_STANDARD_ID
 
 
 class Priority(Section):

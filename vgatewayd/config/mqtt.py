@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from vgatewayd.config.section import RelativePath, Section
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 DEFAULT_SPOOL_MB = 16

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 32

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
 
-from vgatewayd.frames import MAX_EXTENDED_ID
+from vgatewayd.core.frames import MAX_EXTENDED_ID
 
 NAME_MAX, PATH_MAX = 255, 4096
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from vgatewayd import DATA
+from vgatewayd.core.frames import Frames, payload
 from vgatewayd.demo.broker import LOOPBACK, free_port
-from vgatewayd.frames import Frames, payload
 from vgatewayd.protocols.flexray import FlexRayFrame
 from vgatewayd.protocols.ieee1722 import Stream, decode
 from vgatewayd.protocols.most import MostMessage

@@ -9,11 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from vgatewayd.config.mqtt import Mqtt
+from vgatewayd.core.verdicts import topic_root
 from vgatewayd.outputs.overview import Payload
 from vgatewayd.outputs.terminal import plain, state_text, subject
 from vgatewayd.simulation.faults import Fault
 from vgatewayd.step import Step
-from vgatewayd.verdicts import topic_root
 
 UNREMARKABLE = {"ok", "safe", "good", "up", "asleep", "unknown", "unavailable", None}
 CHECK_S = 0.1

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from vgatewayd.config.root import Config, load_config
+from vgatewayd.core.frames import frame
 from vgatewayd.diagnosis.diagnoser import Diagnoser
-from vgatewayd.frames import frame
 from vgatewayd.pipeline import Counts, Pipeline
 from vgatewayd.signals.windows import CELL, WINDOW_S, Windows
 from vgatewayd.vehicle import load_model_for, load_vehicle

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis import blame, notes
 from vgatewayd.diagnosis import symptoms as symptom
 from vgatewayd.diagnosis.blame import Manner
@@ -14,7 +15,6 @@ from vgatewayd.diagnosis.learned import Learned
 from vgatewayd.diagnosis.view import CALM, View
 from vgatewayd.diagnosis.virtual import BY_OUTSIDERS, BY_PARTNERS, influences
 from vgatewayd.diagnosis.witnesses import witnesses_against
-from vgatewayd.frames import Array
 
 DANGER_S = 60.0  # of several signals far off together
 ECHO_S = 90.0  # for which a wrong reading lingers in the symptoms of the signals that rely on it

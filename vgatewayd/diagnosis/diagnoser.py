@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
+from vgatewayd.core.verdicts import SEVERITY, Verdict
 from vgatewayd.diagnosis.examiner import HealthExaminer
 from vgatewayd.diagnosis.findings import STARTING, Examiner, Finding, Findings
 from vgatewayd.diagnosis.learned import BOTH, FORESTS, RECURRENT, Learned
@@ -17,11 +19,9 @@ from vgatewayd.diagnosis.paper import PaperExaminer
 from vgatewayd.diagnosis.readings import PAUSE_S, to_readings
 from vgatewayd.diagnosis.tracker import TICK_S
 from vgatewayd.diagnosis.vehicle_network import vehicle_scores
-from vgatewayd.frames import Array
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.windows import FAULTY, Windows
 from vgatewayd.step import Expectation
-from vgatewayd.verdicts import SEVERITY, Verdict
 
 REFRESH_S = 20.0  # between renewals of the scores beside an unchanged state
 _NEARLY_ALWAYS = 0.9

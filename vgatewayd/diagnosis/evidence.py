@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.forest import fault_log_odds
 from vgatewayd.diagnosis.learned import BOTH, FORESTS, RECURRENT, Classifiers
 from vgatewayd.diagnosis.recurrent import fresh_state, recurrent_scores
@@ -14,7 +15,6 @@ from vgatewayd.diagnosis.symptoms import (
     STILL,
     SURPRISE_60,
 )
-from vgatewayd.frames import Array
 
 NO_EVIDENCE = -6.0
 _MOST_LOG_ODDS, _MOST_SIZE_TERM = 8.0, 12.0

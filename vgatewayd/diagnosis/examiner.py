@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
+from vgatewayd.core.verdicts import Verdict
 from vgatewayd.diagnosis import notes
 from vgatewayd.diagnosis.blame import Manner
 from vgatewayd.diagnosis.cases import Case, Cases, Cause
@@ -16,9 +18,7 @@ from vgatewayd.diagnosis.learned import BOTH, Learned
 from vgatewayd.diagnosis.symptoms import DOUBTED, RUNNING
 from vgatewayd.diagnosis.tracker import Track, follow
 from vgatewayd.diagnosis.view import View
-from vgatewayd.frames import Array
 from vgatewayd.signals.signal import Signal
-from vgatewayd.verdicts import Verdict
 
 _NO_READING = Finding("unknown", "None of its signals has a reading.", routine=True)
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import kernel
 from vgatewayd.diagnosis import symptoms as symptom
 from vgatewayd.diagnosis.symptoms import SIGNED, SYMPTOM_NAMES, SYMPTOMS
-from vgatewayd.frames import Array
-from vgatewayd.kernel import kernel
 
 NEIGHBOURS = 6
 COMPARED = (

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from vgatewayd.frames import Array
-from vgatewayd.verdicts import Verdict
+from vgatewayd.core.frames import Array
+from vgatewayd.core.verdicts import Verdict
 
 
 @dataclass(frozen=True)

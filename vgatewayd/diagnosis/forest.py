@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vgatewayd.frames import Array
-from vgatewayd.kernel import inline_kernel, kernel
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import inline_kernel, kernel
 
 
 class Forest(NamedTuple):

@@ -2,8 +2,8 @@
 
 import math
 
-from vgatewayd.frames import Array
-from vgatewayd.kernel import helper_kernel, vector_kernel
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import helper_kernel, vector_kernel
 
 
 @vector_kernel

@@ -8,9 +8,9 @@ Row n + i is its own true past, up to the window before.
 import math
 from typing import NamedTuple
 
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import inline_kernel, kernel
 from vgatewayd.diagnosis.readings import AGE, TRAVEL, VALUE
-from vgatewayd.frames import Array
-from vgatewayd.kernel import inline_kernel, kernel
 from vgatewayd.signals.windows import WINDOW_S
 
 PARTNERS = 8

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.features import Norms
 from vgatewayd.diagnosis.forest import Forest
 from vgatewayd.diagnosis.learned import (
@@ -25,7 +26,6 @@ from vgatewayd.diagnosis.memory import Profile
 from vgatewayd.diagnosis.recurrent import Recurrent
 from vgatewayd.diagnosis.vehicle_network import VehicleNetwork
 from vgatewayd.diagnosis.virtual import VirtualSensors
-from vgatewayd.frames import Array
 
 VERSION = "1"
 

@@ -15,13 +15,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from vgatewayd.config.signal import StatedRole
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis import migration
 from vgatewayd.diagnosis.features import FEATURE_NAMES
 from vgatewayd.diagnosis.learned import Learned, PaperLearned
 from vgatewayd.diagnosis.memory import INPUT_NAMES
 from vgatewayd.diagnosis.parts import Parts
-from vgatewayd.errors import InputError
-from vgatewayd.frames import Array
 from vgatewayd.sensors.rules import Rule
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.signal import Signal

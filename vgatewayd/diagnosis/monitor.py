@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from vgatewayd.frames import Array, Frames
+from vgatewayd.core.frames import Array, Frames
+from vgatewayd.core.verdicts import Verdict
 from vgatewayd.signals.windows import Windows
 from vgatewayd.step import Expectation
-from vgatewayd.verdicts import Verdict
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 from vgatewayd.signals.windows import FAULTY, UNAVAILABLE, WINDOW_S
 
 # Readings are float32 [window, signal, 3].

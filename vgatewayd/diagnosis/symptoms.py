@@ -7,6 +7,8 @@ average, which finds a new fault even where the opinion is always somewhat wrong
 
 import math
 
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import inline_kernel, kernel
 from vgatewayd.diagnosis.memory import (
     ANCHOR,
     DOUBT,
@@ -33,8 +35,6 @@ from vgatewayd.diagnosis.virtual import (
     EXPECTED,
     SPREAD,
 )
-from vgatewayd.frames import Array
-from vgatewayd.kernel import inline_kernel, kernel
 from vgatewayd.signals.windows import WINDOW_S
 
 # Symptoms with a direction.

@@ -11,8 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from vgatewayd.frames import Array
-from vgatewayd.kernel import helper_kernel
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import helper_kernel
 
 LEAK = 0.01
 _ROWS, _COLUMNS = 4, 16

@@ -4,6 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import kernel
 from vgatewayd.diagnosis.memory import (
     INPUTS,
     MEMORY_WIDTH,
@@ -21,8 +23,6 @@ from vgatewayd.diagnosis.virtual import (
     VirtualSensors,
     predict,
 )
-from vgatewayd.frames import Array
-from vgatewayd.kernel import kernel
 from vgatewayd.signals.windows import WINDOW_S
 
 TICK = 4  # windows from one judgement to the next

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from vgatewayd.core.verdicts import Verdict
 from vgatewayd.diagnosis.monitor import Batch, PartOf
-from vgatewayd.verdicts import Verdict
 
 NOT_LEARNED = "No model covers this part yet; `vgatewayd learn` makes one from healthy drives."
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import kernel
 from vgatewayd.diagnosis.layers import dense, tanh
-from vgatewayd.frames import Array
-from vgatewayd.kernel import kernel
 
 HIDDEN_LAYERS = 3
 WIDTH = 15

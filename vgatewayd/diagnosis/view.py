@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.learned import TWIN_CORRELATION, Learned
 from vgatewayd.diagnosis.memory import ELAPSED, LEVEL
 from vgatewayd.diagnosis.symptoms import RUNNING, SYMPTOMS
 from vgatewayd.diagnosis.tracker import Track
 from vgatewayd.diagnosis.virtual import BY_PARTNERS, CLEAR_SPREAD, EXPECTED
-from vgatewayd.frames import Array
 from vgatewayd.signals.signal import Signal
 
 CALM = -2.0  # log odds, under which a signal shows nothing

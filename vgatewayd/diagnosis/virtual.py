@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import kernel, vector_kernel
 from vgatewayd.diagnosis.memory import (
     ANCHOR,
     DOUBT,
@@ -21,8 +23,6 @@ from vgatewayd.diagnosis.memory import (
     is_stale,
 )
 from vgatewayd.diagnosis.readings import AGE, TRAVEL, VALUE
-from vgatewayd.frames import Array
-from vgatewayd.kernel import kernel, vector_kernel
 
 BY_PARTNERS = 0  # from the signals that tell most about it
 BY_OUTSIDERS = 1  # from other parts alone, and from no twin, so that a shared fault shows

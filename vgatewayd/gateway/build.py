@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.config.bus import Bus
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 from vgatewayd.gateway.checks import Plan, is_fd_message
 from vgatewayd.gateway.ends import ID_AND_WIDTH, address_bits, kind_of, most_addresses
 from vgatewayd.gateway.patterns import Pattern, fixed

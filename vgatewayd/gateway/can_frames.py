@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vgatewayd.frames import BIT_RATE_SWITCH, EXTENDED, FD, FRAME, MAX_DATA, REMOTE, Array
-from vgatewayd.kernel import fused_kernel
+from vgatewayd.core.frames import BIT_RATE_SWITCH, EXTENDED, FD, FRAME, MAX_DATA, REMOTE, Array
+from vgatewayd.core.kernel import fused_kernel
 from vgatewayd.protocols.octets import copy, part, put
 from vgatewayd.protocols.record import NO_ADDRESS, STATUS, Record
 

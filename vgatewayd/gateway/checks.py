@@ -7,8 +7,8 @@ from graphlib import CycleError, TopologicalSorter
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.link import IEEE_1722_PORT, split_address
 from vgatewayd.config.route import Route
-from vgatewayd.errors import InputError
-from vgatewayd.frames import MAX_DATA, MAX_STANDARD_ID
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import MAX_DATA, MAX_STANDARD_ID
 from vgatewayd.gateway.ends import Dbcs, Side, kind_of, resolve
 from vgatewayd.gateway.patterns import Pattern, fixed, overlaps
 from vgatewayd.gateway.tunnel import SEGMENT_HEADER

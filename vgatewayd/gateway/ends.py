@@ -9,7 +9,7 @@ from cantools.database import Message
 
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.route import Origin, Route, Target
-from vgatewayd.frames import MAX_EXTENDED_ID, MAX_STANDARD_ID
+from vgatewayd.core.frames import MAX_EXTENDED_ID, MAX_STANDARD_ID
 from vgatewayd.gateway.can_frames import FIRST_BROADCAST_FORMAT, GLOBAL_ADDRESS
 from vgatewayd.gateway.patterns import ANY, Pattern, fixed
 from vgatewayd.gateway.tables import CYCLE_BIT, OPERATION_BIT, PACKET_BIT, SOURCE_BIT, WIDE_BIT

@@ -11,7 +11,8 @@ import numpy as np
 
 from vgatewayd.config.root import Config
 from vgatewayd.config.route import DEADLINE_MS, MAX_ROUTES
-from vgatewayd.frames import FRAME, MAX_EXTENDED_ID, NO_FRAMES, Array, Frames
+from vgatewayd.core.frames import FRAME, MAX_EXTENDED_ID, NO_FRAMES, Array, Frames
+from vgatewayd.core.kernel import bound
 from vgatewayd.gateway.build import build_tables
 from vgatewayd.gateway.checks import Plan, plan_routes
 from vgatewayd.gateway.ends import Dbcs
@@ -19,7 +20,6 @@ from vgatewayd.gateway.link import own_stream
 from vgatewayd.gateway.output_queue import HEAP_BYTES, add, remove_sent, tidy
 from vgatewayd.gateway.tables import DESK, WIDE_BIT
 from vgatewayd.gateway.translate import read_datagram, route_frames
-from vgatewayd.kernel import bound
 from vgatewayd.protocols.ieee1722 import Stream
 from vgatewayd.protocols.record import Cause
 

@@ -5,8 +5,8 @@ import hashlib
 import numpy as np
 
 from vgatewayd.config.bus import Bus
-from vgatewayd.frames import Array
-from vgatewayd.kernel import helper_kernel
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import helper_kernel
 from vgatewayd.protocols.ieee1722 import check_header, sequence_of, stream_of
 from vgatewayd.protocols.record import Cause, Record, integers
 

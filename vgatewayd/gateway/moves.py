@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vgatewayd.frames import Array
-from vgatewayd.kernel import helper_kernel
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import helper_kernel
 from vgatewayd.protocols.octets import copy
 from vgatewayd.protocols.record import Cause, Record
 from vgatewayd.signals.bits import read_bits, sign_extended, write_bits

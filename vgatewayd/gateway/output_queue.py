@@ -7,8 +7,8 @@ messages for the others. While they are in priority order and fresh, the heap is
 import numpy as np
 
 from vgatewayd.config.route import MAX_ROUTES
-from vgatewayd.frames import FRAME, Array
-from vgatewayd.kernel import as_int, fused_kernel, helper_kernel, lean_kernel
+from vgatewayd.core.frames import FRAME, Array
+from vgatewayd.core.kernel import as_int, fused_kernel, helper_kernel, lean_kernel
 from vgatewayd.protocols.octets import copy
 from vgatewayd.protocols.record import ROOM, Cause, Record
 

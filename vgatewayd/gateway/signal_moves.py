@@ -7,8 +7,8 @@ import numpy as np
 from cantools.database import Message, Signal
 
 from vgatewayd.config.route import SignalMove
-from vgatewayd.errors import InputError
-from vgatewayd.frames import Array
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import Array
 from vgatewayd.gateway.checks import Plan
 from vgatewayd.gateway.ends import named
 from vgatewayd.gateway.tables import MOVE

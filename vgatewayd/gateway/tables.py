@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from vgatewayd.frames import EXTENDED, FRAME
+from vgatewayd.core.frames import EXTENDED, FRAME
+from vgatewayd.core.kernel import fused_kernel
 from vgatewayd.gateway.link import LINK
 from vgatewayd.gateway.output_queue import QUEUE
-from vgatewayd.kernel import fused_kernel
 from vgatewayd.protocols.flexray import MAX_PAYLOAD, MAX_SLOT
 from vgatewayd.protocols.ieee1722 import MAX_BODY
 from vgatewayd.protocols.record import MOST_PACKET, RECORD, Cause, Record, integers

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vgatewayd.frames import (
+from vgatewayd.core.frames import (
     BIT_RATE_SWITCH,
     ERROR,
     EXTENDED,
@@ -15,6 +15,7 @@ from vgatewayd.frames import (
     Array,
     Frames,
 )
+from vgatewayd.core.kernel import fused_kernel, helper_kernel, lean_kernel
 from vgatewayd.gateway.can_frames import GLOBAL_ADDRESS, read_can, write_can
 from vgatewayd.gateway.link import admit
 from vgatewayd.gateway.moves import compose
@@ -30,7 +31,6 @@ from vgatewayd.gateway.tables import (
     key_of,
 )
 from vgatewayd.gateway.tunnel import DATA_START, SEGMENT_HEADER, label, seal, unseal
-from vgatewayd.kernel import fused_kernel, helper_kernel, lean_kernel
 from vgatewayd.protocols.flexray import HAS_DATA, MAX_PAYLOAD, MAX_SLOT, next_due
 from vgatewayd.protocols.ieee1722 import BODY_START, end_of, read_message, write_message
 from vgatewayd.protocols.most import (

@@ -5,7 +5,7 @@ last flag, the priority and its number. Each priority is a transfer of its own, 
 message can overtake one that is half sent.
 """
 
-from vgatewayd.frames import (
+from vgatewayd.core.frames import (
     BIT_RATE_SWITCH,
     EXTENDED,
     FD,
@@ -14,7 +14,7 @@ from vgatewayd.frames import (
     REMOTE,
     Array,
 )
-from vgatewayd.kernel import helper_kernel
+from vgatewayd.core.kernel import helper_kernel
 from vgatewayd.protocols.octets import copy, crc_32, get, put
 from vgatewayd.protocols.record import MAX_MESSAGE, Cause, Record
 from vgatewayd.protocols.segments import join

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.evidence import Weigher
 from vgatewayd.diagnosis.features import Norms
 from vgatewayd.diagnosis.learned import BOTH, Calibration, Classifiers, Unseen
 from vgatewayd.diagnosis.symptoms import RUNNING
 from vgatewayd.diagnosis.tracker import TICK_S
-from vgatewayd.frames import Array
 from vgatewayd.learning.norms import Run, features_over
 from vgatewayd.learning.stretches import hours_of
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.evidence import recurrent_inputs
 from vgatewayd.diagnosis.features import FEATURES
 from vgatewayd.diagnosis.forest import Forest
 from vgatewayd.diagnosis.learned import Classifiers
 from vgatewayd.diagnosis.recurrent import Recurrent
-from vgatewayd.frames import Array
 from vgatewayd.learning.examples import FAULTY, LENGTH, UNCLEAR, Example
 from vgatewayd.learning.forest import Boosting, train_forest
 from vgatewayd.learning.precision import rounded_classifiers

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.memory import INPUTS
 from vgatewayd.diagnosis.virtual import LOG_SPREAD_LIMIT
-from vgatewayd.frames import Array
 
 OUTLIER = 3.0  # spreads, past which an error's cost grows only linearly
 _RATE, _DECAY, _LONGEST_GRADIENT = 1e-2, 0.1, 2.0

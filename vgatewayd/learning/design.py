@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import kernel
 from vgatewayd.diagnosis.memory import (
     INPUTS,
     LEVEL,
@@ -16,8 +18,6 @@ from vgatewayd.diagnosis.memory import (
 from vgatewayd.diagnosis.readings import AGE, TRAVEL, VALUE
 from vgatewayd.diagnosis.tracker import Track
 from vgatewayd.diagnosis.virtual import BY_OWN_PAST, OPINIONS
-from vgatewayd.frames import Array
-from vgatewayd.kernel import kernel
 from vgatewayd.learning.stretches import Stretch
 
 

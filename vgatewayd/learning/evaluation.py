@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.examiner import HealthExaminer
 from vgatewayd.diagnosis.learned import Learned
 from vgatewayd.diagnosis.model import Model
 from vgatewayd.diagnosis.readings import VALUE
 from vgatewayd.diagnosis.tracker import TICK, TICK_S
 from vgatewayd.diagnosis.virtual import BY_PARTNERS
-from vgatewayd.errors import InputError
-from vgatewayd.frames import Array
 from vgatewayd.learning.faults import SHARES, Fault, Spoiler
 from vgatewayd.learning.progress import Stages, silent
 from vgatewayd.learning.recordings import read_recording

@@ -11,11 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.learned import Unseen
 from vgatewayd.diagnosis.memory import Profile
 from vgatewayd.diagnosis.needs import GOOD_DRIVES
 from vgatewayd.diagnosis.readings import PAUSE_S, VALUE
-from vgatewayd.frames import Array
 from vgatewayd.learning.profile import SETTLED
 from vgatewayd.learning.stretches import Stretch, hours_of
 from vgatewayd.signals.roles import Quantity

@@ -10,9 +10,9 @@ from rich.box import SIMPLE_HEAD
 from rich.console import RenderableType
 from rich.table import Table
 
+from vgatewayd.core.logging import printable
 from vgatewayd.learning.evaluation import DEADLINE_S, Evaluation, Trial
 from vgatewayd.learning.faults import SHARES
-from vgatewayd.logging import printable
 
 CONFIDENCE = 0.95
 

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.forest import Forest, fault_log_odds
-from vgatewayd.frames import Array
 
 _LEAST_ERROR = 1e-3  # A faultless tree would get an infinite α.
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from vgatewayd.logging import printable
+from vgatewayd.core.logging import printable
 from vgatewayd.signals.signal import Signal
 
 _MOST_NAMES = 6

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from vgatewayd.errors import InputError
-from vgatewayd.frames import Array
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import Array
 from vgatewayd.signals.windows import WINDOW_S
 
 COLUMNS = ("log", "start", "end", "part", "state")

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import Array
+from vgatewayd.core.logging import printable
 from vgatewayd.diagnosis.model import Coding, Model
 from vgatewayd.diagnosis.needs import MIN_HOURS
 from vgatewayd.diagnosis.parts import Parts, group_signals
-from vgatewayd.errors import InputError
-from vgatewayd.frames import Array
 from vgatewayd.learning.labels import Label, read_labels
 from vgatewayd.learning.parts_file import read_parts
 from vgatewayd.learning.progress import Stages, silent
@@ -22,7 +23,6 @@ from vgatewayd.learning.recordings import Recording, read_recording
 from vgatewayd.learning.screening import choose_exclusions, screen
 from vgatewayd.learning.selection import Selection, select_signals
 from vgatewayd.learning.stretches import RealFault, Stretch, hours_of
-from vgatewayd.logging import printable
 from vgatewayd.outputs.exclusions import Exclusion, describe
 from vgatewayd.outputs.fault_segments import FaultSegment
 from vgatewayd.signals.signal import Signal

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from vgatewayd.frames import Array, Frames
+from vgatewayd.core.frames import Array, Frames
 from vgatewayd.outputs.fault_segments import FaultSegment
 from vgatewayd.protocols import obd
 from vgatewayd.sensors.rules import MOVING_KMH, TURNING_RPM

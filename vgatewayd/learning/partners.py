@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.learned import TWIN_CORRELATION
 from vgatewayd.diagnosis.memory import PARTNERS
 from vgatewayd.diagnosis.virtual import BY_OUTSIDERS, BY_OWN_PAST, BY_PARTNERS, OPINIONS
-from vgatewayd.frames import Array
 from vgatewayd.learning.profile import Relations
 
 _LEAST_PRESENCE = 0.8

@@ -11,8 +11,8 @@ from pydantic import Field, field_validator, model_validator
 from vgatewayd.config.reading import read_toml
 from vgatewayd.config.section import Name, Section
 from vgatewayd.config.signal import StatedRole
+from vgatewayd.core.errors import InputError
 from vgatewayd.diagnosis.parts import Parts
-from vgatewayd.errors import InputError
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.signal import Signal
 from vgatewayd.vehicle import require_signal

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.learned import Classifiers
 from vgatewayd.diagnosis.recurrent import Recurrent
 from vgatewayd.diagnosis.virtual import VirtualSensors
-from vgatewayd.frames import Array
 
 
 def rounded_sensors(sensors: VirtualSensors) -> VirtualSensors:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.memory import LEVEL_BINS, LEVEL_REACH, RATIO_BINS, SETTLING_S, Profile
 from vgatewayd.diagnosis.readings import TRAVEL, VALUE
-from vgatewayd.frames import Array
 from vgatewayd.learning.stretches import Stretch
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal

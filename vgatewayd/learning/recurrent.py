@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.recurrent import (
     CANDIDATE,
     EXTRA_WIDTH,
@@ -22,7 +23,6 @@ from vgatewayd.diagnosis.recurrent import (
     Recurrent,
 )
 from vgatewayd.diagnosis.tiles import LEAK
-from vgatewayd.frames import Array
 
 _LANES = 32  # stretches of a batch
 _SPAN = 16  # windows of a stretch

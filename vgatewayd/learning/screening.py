@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.parts import Parts
-from vgatewayd.frames import Array
 from vgatewayd.learning.labels import Label
 from vgatewayd.learning.outages import PresenceTracker, find_outages
 from vgatewayd.outputs.exclusions import Exclusion, Timeline, exclusions_of

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.parts import Parts
 from vgatewayd.diagnosis.readings import TRAVEL, VALUE
-from vgatewayd.frames import Array
 from vgatewayd.learning.profile import SETTLED
 from vgatewayd.learning.recordings import Recording
 from vgatewayd.signals.roles import Quantity

@@ -8,6 +8,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from vgatewayd.core.logging import printable
 from vgatewayd.diagnosis.memory import PARTNERS
 from vgatewayd.diagnosis.needs import GOOD_DRIVES, GOOD_HOURS, minutes_lacking
 from vgatewayd.diagnosis.notes import duration
@@ -15,7 +16,6 @@ from vgatewayd.diagnosis.virtual import BY_PARTNERS
 from vgatewayd.learning.guesses import guessed_roles
 from vgatewayd.learning.learn import Lesson
 from vgatewayd.learning.outages import REGULAR_SHARE
-from vgatewayd.logging import printable
 from vgatewayd.sensors.reasons import reading
 
 _UNCHECKED = 0.6  # of a signal's spread; always guessing its mean errs by about 0.8

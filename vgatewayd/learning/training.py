@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.evidence import part_bounds, part_scores
 from vgatewayd.diagnosis.learned import FORESTS, Kin, Learned, Predictors, Reference
 from vgatewayd.diagnosis.memory import Profile
@@ -12,7 +13,6 @@ from vgatewayd.diagnosis.readings import VALUE
 from vgatewayd.diagnosis.tracker import TICK, Track, follow
 from vgatewayd.diagnosis.vehicle_network import VehicleNetwork
 from vgatewayd.diagnosis.virtual import BY_PARTNERS, VirtualSensors
-from vgatewayd.frames import Array
 from vgatewayd.learning import examples as example
 from vgatewayd.learning.calibration import Peak, calibrate
 from vgatewayd.learning.classifiers import train_classifiers, unite

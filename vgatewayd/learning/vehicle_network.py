@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.vehicle_network import HIDDEN_LAYERS, WIDTH, VehicleNetwork
-from vgatewayd.frames import Array
 
 _BATCH = 128
 

@@ -5,7 +5,7 @@ from math import inf
 
 import numpy as np
 
-from vgatewayd.frames import NO_FRAMES, Array, Frames, frame, payload
+from vgatewayd.core.frames import NO_FRAMES, Array, Frames, frame, payload
 from vgatewayd.protocols import j1939
 from vgatewayd.protocols.j1939 import Address
 

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from vgatewayd.core.verdicts import SEVERITY, Verdict
 from vgatewayd.onboard.subjects import Subject
 from vgatewayd.protocols.j1939 import MALFUNCTION, RED_STOP
-from vgatewayd.verdicts import SEVERITY, Verdict
 
 LAMP = "MIL"  # OBD-II's malfunction indicator lamp, which is announced like a code
 

@@ -9,14 +9,24 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vgatewayd.frames import ERROR, EXTENDED, MAX_DATA, REMOTE, Array, Frames, frame, join, payload
+from vgatewayd.core.frames import (
+    ERROR,
+    EXTENDED,
+    MAX_DATA,
+    REMOTE,
+    Array,
+    Frames,
+    frame,
+    join,
+    payload,
+)
+from vgatewayd.core.verdicts import Verdict
 from vgatewayd.onboard.codes import LAMP, Code, CodeBook, Source
 from vgatewayd.onboard.subjects import J1939_SOURCES, OBD_SOURCES, PartOf, Subjects
 from vgatewayd.protocols import j1939, obd
 from vgatewayd.protocols.j1939_transport import Group, TransportReader
 from vgatewayd.protocols.obd_transport import IsoTpReader
 from vgatewayd.signals.catalog import Catalog
-from vgatewayd.verdicts import Verdict
 
 OBD, J1939 = "OBD-II", "J1939"
 

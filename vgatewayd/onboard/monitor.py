@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from vgatewayd.core.verdicts import Verdict
 from vgatewayd.diagnosis.monitor import Batch
 from vgatewayd.onboard.listener import Listener
-from vgatewayd.verdicts import Verdict
 
 
 class CodesMonitor:

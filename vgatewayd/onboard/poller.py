@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from vgatewayd.config.obd import Obd
-from vgatewayd.frames import Frames, frame
+from vgatewayd.core.frames import Frames, frame
 from vgatewayd.onboard.vigil import Vigil
 from vgatewayd.protocols import obd
 from vgatewayd.protocols.obd_transport import FIRST_FRAME, MAX_PAUSE_S, IsoTpReader

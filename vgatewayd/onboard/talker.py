@@ -13,15 +13,15 @@ import numpy as np
 
 from vgatewayd.config.probe import Probe
 from vgatewayd.config.root import Config
-from vgatewayd.errors import InputError
-from vgatewayd.frames import ERROR, EXTENDED, MAX_STANDARD_ID, OWN, REMOTE, Frames, join
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import ERROR, EXTENDED, MAX_STANDARD_ID, OWN, REMOTE, Frames, join
+from vgatewayd.core.verdicts import Verdict
 from vgatewayd.onboard.address_claim import AddressClaim
 from vgatewayd.onboard.poller import TIMEOUT_S, Poller
 from vgatewayd.protocols import j1939, obd
 from vgatewayd.sensors.loopback import Loopback
 from vgatewayd.sensors.loopback_table import Row, Table
 from vgatewayd.signals.catalog import Catalog
-from vgatewayd.verdicts import Verdict
 
 YIELD_S = 10.0  # after another tester's last request
 

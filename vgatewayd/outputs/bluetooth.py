@@ -22,7 +22,7 @@ from bumble.transport import open_transport
 from bumble.transport.common import Transport
 
 from vgatewayd.config.bluetooth import Bluetooth
-from vgatewayd.logging import printable
+from vgatewayd.core.logging import printable
 from vgatewayd.outputs.bluetooth_pairing import Bonds, Phone, pairing_config
 from vgatewayd.outputs.overview import Overview, trouble
 from vgatewayd.step import Step

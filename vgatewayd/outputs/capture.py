@@ -13,9 +13,9 @@ import structlog
 
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.link import IEEE_1722_PORT
-from vgatewayd.errors import InputError
-from vgatewayd.files import open_private, start_of
-from vgatewayd.frames import OWN, Frames
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.files import open_private, start_of
+from vgatewayd.core.frames import OWN, Frames
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 from vgatewayd.protocols import ieee1722, pcapng
 from vgatewayd.protocols.flexray import FlexRayFrame

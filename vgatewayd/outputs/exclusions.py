@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from vgatewayd.logging import printable
+from vgatewayd.core.logging import printable
 from vgatewayd.outputs.fault_segments import FaultSegment
 
 # A part is unwell before it is found out and for a while after, and a limit is passed only late.

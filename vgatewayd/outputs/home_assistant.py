@@ -12,11 +12,11 @@ from typing import Any
 from urllib.parse import unquote
 
 from vgatewayd.config.home_assistant import HomeAssistant
+from vgatewayd.core.verdicts import SEVERITY
 from vgatewayd.outputs.home_assistant_units import measurement_options
 from vgatewayd.outputs.mqtt import MqttOutput
 from vgatewayd.signals.signal import Signal
 from vgatewayd.step import Step
-from vgatewayd.verdicts import SEVERITY
 
 Entity = dict[str, Any]
 

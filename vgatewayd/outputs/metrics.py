@@ -7,8 +7,8 @@ from typing import Any
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from vgatewayd.core.verdicts import SEVERITY
 from vgatewayd.outputs.overview import Overview, trouble
-from vgatewayd.verdicts import SEVERITY
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

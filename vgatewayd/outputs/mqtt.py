@@ -16,7 +16,8 @@ import aiomqtt
 import structlog
 
 from vgatewayd.config.mqtt import Mqtt
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.verdicts import SCHEMA, topic_root
 from vgatewayd.outputs.mqtt_advice import advice
 from vgatewayd.outputs.mqtt_client import (
     Client,
@@ -30,7 +31,6 @@ from vgatewayd.outputs.mqtt_limits import Packet
 from vgatewayd.outputs.mqtt_login import read_login
 from vgatewayd.outputs.spool import Spool
 from vgatewayd.step import Step
-from vgatewayd.verdicts import SCHEMA, topic_root
 
 MAX_TOPICS = 50_000
 MAX_TOPIC_BYTES = 65_535

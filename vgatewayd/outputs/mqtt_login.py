@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from vgatewayd.config.mqtt import Mqtt
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 PASSWORD_CREDENTIAL = "mqtt-password"
 MAX_PASSWORD = 16_000  # characters; in UTF-8 they always fit MQTT's 65,535 bytes

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 
 from vgatewayd.config.mqtt import Mqtt
+from vgatewayd.core.verdicts import Message, topic_root
 from vgatewayd.outputs.mqtt_client import connect, encode, offline_status
 from vgatewayd.outputs.mqtt_limits import Packet
-from vgatewayd.verdicts import Message, topic_root
 
 KEEPALIVE_S = 600  # No ping is sent while the caller computes.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
-from vgatewayd.verdicts import Message
+from vgatewayd.core.verdicts import Message
 
 Payload = dict[str, Any]
 

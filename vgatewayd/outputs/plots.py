@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 from vgatewayd.outputs.history import History
 from vgatewayd.signals.windows import WINDOW_S
 

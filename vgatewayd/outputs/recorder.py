@@ -20,8 +20,8 @@ import structlog
 from vgatewayd.buses.logs.writing import candump_text
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.root import Config
-from vgatewayd.files import PRIVATE_FOLDER, make_private, open_private
-from vgatewayd.frames import OWN, Frames, join
+from vgatewayd.core.files import PRIVATE_FOLDER, make_private, open_private
+from vgatewayd.core.frames import OWN, Frames, join
 from vgatewayd.outputs.fault_segments import FaultSegment, FaultTracker
 from vgatewayd.outputs.recordings import Drive, Note, Recordings
 from vgatewayd.step import Step

@@ -16,9 +16,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from vgatewayd.config.record import Record
 from vgatewayd.config.root import Config
+from vgatewayd.core.files import open_private
+from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.needs import MIN_HOURS
-from vgatewayd.files import open_private
-from vgatewayd.frames import Array
 from vgatewayd.outputs.exclusions import Exclusion, Timeline, describe, exclusions_of, seconds_lost
 from vgatewayd.outputs.fault_segments import FaultSegment, merged
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
-from vgatewayd.errors import InputError
-from vgatewayd.files import has_mark, open_private, writing
-from vgatewayd.logging import printable
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.files import has_mark, open_private, writing
+from vgatewayd.core.logging import printable
 from vgatewayd.outputs.overview import Payload
 from vgatewayd.outputs.view import View
 from vgatewayd.outputs.web.page import data_block, render_page

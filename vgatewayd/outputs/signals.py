@@ -8,11 +8,11 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from vgatewayd.config.publish import Publish
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.verdicts import SCHEMA, Message, topic_level
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import FAULTY, UNAVAILABLE, Windows
-from vgatewayd.verdicts import SCHEMA, Message, topic_level
 
 _CHOSEN = np.dtype(
     [

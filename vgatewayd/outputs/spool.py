@@ -22,8 +22,9 @@ from typing import Any, Self
 import structlog
 
 from vgatewayd.config.mqtt import DEFAULT_SPOOL_MB
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.verdicts import SCHEMA
 from vgatewayd.diagnosis.events.faults import EventId, SavedFault
-from vgatewayd.errors import InputError
 from vgatewayd.outputs.spool_faults import (
     CLEARED,
     IMPORTANCES,
@@ -37,7 +38,6 @@ from vgatewayd.outputs.spool_faults import (
 from vgatewayd.outputs.spool_file import Rows, SpoolFile, spool_path
 from vgatewayd.service.clock import clock_synchronised
 from vgatewayd.step import Step
-from vgatewayd.verdicts import SCHEMA
 
 GATHER_S = 0.1  # What the broker acknowledges this soon need never be written.
 TIDY_S = 2.0  # how often to forget acknowledged events on disk, and to look for a reset

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from vgatewayd.core.errors import InputError
 from vgatewayd.diagnosis.events.faults import EventId, SavedFault
-from vgatewayd.errors import InputError
 from vgatewayd.outputs.spool_file import read_rows, spool_path
 
 Event = dict[str, Any]

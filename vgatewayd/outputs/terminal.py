@@ -4,7 +4,7 @@ from datetime import datetime
 
 from rich.text import Text
 
-from vgatewayd.logging import printable
+from vgatewayd.core.logging import printable
 from vgatewayd.outputs.overview import GRAVE, NO_VERDICT, WARNING, WELL, Payload, tone
 
 FIRST_CALENDAR_TIME = 1e9  # A smaller time counts from the log's start, or from a boot.

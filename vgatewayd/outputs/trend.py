@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 
 POINTS = 96
 

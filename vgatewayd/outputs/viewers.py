@@ -2,7 +2,7 @@
 
 from vgatewayd.buses.listeners import Listen, listen_on
 from vgatewayd.config.root import Config
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.mqtt import MqttOutput
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.step import Output

@@ -13,13 +13,13 @@ import structlog
 
 from vgatewayd.buses.udp import look_up
 from vgatewayd.config.wave import WAVE_PORT, Wave
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
+from vgatewayd.core.verdicts import Message
 from vgatewayd.protocols import wave
 from vgatewayd.protocols.wave_record import STATES, Item, write_record
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import WINDOW_S
 from vgatewayd.step import Step
-from vgatewayd.verdicts import Message
 
 if TYPE_CHECKING:
     from vgatewayd.outputs.capture import Capture

@@ -9,7 +9,7 @@ import structlog
 
 from vgatewayd.buses.udp import listen
 from vgatewayd.config.wave import WAVE_PORT
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.protocols import pcapng, wave
 from vgatewayd.protocols.record import FrameError
 from vgatewayd.protocols.wave_record import Collector, read_piece

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from vgatewayd.frames import Array
-from vgatewayd.kernel import helper_kernel, lean_kernel
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import helper_kernel, lean_kernel
 from vgatewayd.protocols.octets import as_array, copy, get, put
 from vgatewayd.protocols.record import (
     FLEXRAY,

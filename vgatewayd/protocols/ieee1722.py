@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from vgatewayd.frames import EXTENDED, MAX_STANDARD_ID, Array
-from vgatewayd.kernel import fused_kernel, lean_kernel
+from vgatewayd.core.frames import EXTENDED, MAX_STANDARD_ID, Array
+from vgatewayd.core.kernel import fused_kernel, lean_kernel
 from vgatewayd.protocols.flexray import FlexRayFrame, accept, read_frame, write_frame
 from vgatewayd.protocols.most import (
     BROADCAST,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vgatewayd.frames import payload
+from vgatewayd.core.frames import payload
 from vgatewayd.protocols.j1939 import EVERYONE, TRANSFER_CONTROL, Address
 
 REQUEST_TO_SEND, CLEAR_TO_SEND, BROADCAST, ABORT = 0x10, 0x11, 0x20, 0xFF

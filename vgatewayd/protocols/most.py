@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from vgatewayd.frames import Array
-from vgatewayd.kernel import fused_kernel, lean_kernel
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import fused_kernel, lean_kernel
 from vgatewayd.protocols.octets import as_array, copy, crc_32, get, part, put
 from vgatewayd.protocols.record import (
     MAX_MESSAGE,

@@ -6,7 +6,7 @@ SAE J1979-2 carries the same readings over UDS, with PID xx as the data identifi
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 
 FUNCTIONAL_ID = 0x7DF
 FUNCTIONAL_EXTENDED_ID = 0x18DB33F1

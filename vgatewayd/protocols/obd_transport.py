@@ -10,7 +10,7 @@ from collections import Counter
 import isotp
 import numpy as np
 
-from vgatewayd.frames import payload
+from vgatewayd.core.frames import payload
 
 MAX_PAUSE_S = 1.0
 FIRST_FRAME, CONSECUTIVE_FRAME = 1, 2  # the first byte's upper half; a single frame has 0

@@ -13,8 +13,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from vgatewayd.frames import Array
-from vgatewayd.kernel import fused_kernel
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import fused_kernel
 
 # Row n has what each byte adds to a CRC when n more follow it.
 _CRC_32 = np.array(

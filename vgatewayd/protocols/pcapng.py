@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from vgatewayd.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, REMOTE, Array, Frames
+from vgatewayd.core.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, REMOTE, Array, Frames
 from vgatewayd.protocols.record import FrameError
 
 ETHERNET, RADIOTAP, FLEXRAY, SOCKETCAN, IPV4 = 1, 127, 210, 227, 228

@@ -6,8 +6,8 @@ the start of another, so whoever takes a finished message also checks its CRC.
 
 import numpy as np
 
-from vgatewayd.frames import Array
-from vgatewayd.kernel import helper_kernel
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import helper_kernel
 from vgatewayd.protocols.octets import copy
 from vgatewayd.protocols.record import ROOM, Cause, Record, integers
 

@@ -12,8 +12,9 @@ from math import nan
 import numpy as np
 
 from vgatewayd.config.limit import Limit
+from vgatewayd.core.frames import Array
+from vgatewayd.core.verdicts import Verdict
 from vgatewayd.diagnosis.monitor import Batch, PartOf
-from vgatewayd.frames import Array
 from vgatewayd.sensors.limits_conditions import Conditions
 from vgatewayd.sensors.limits_pump import Pump
 from vgatewayd.sensors.limits_table import LIMITS, Band, When, above, below
@@ -21,7 +22,6 @@ from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal
 from vgatewayd.vehicle import require_signal
-from vgatewayd.verdicts import Verdict
 
 HEAL_S = 10.0
 MAX_SAMPLE_GAP_S = 60.0  # Samples further apart do not show that a value lasted.

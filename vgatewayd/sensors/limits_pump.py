@@ -6,7 +6,7 @@ low pressure can heal, it is referred to the speed at which it failed, and to a 
 
 import numpy as np
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 from vgatewayd.sensors.limits_conditions import RUNNING_RPM
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal

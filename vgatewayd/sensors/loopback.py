@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from vgatewayd.core.frames import NO_FRAMES, OWN, Frames, frame, payload
+from vgatewayd.core.verdicts import Verdict
 from vgatewayd.diagnosis.monitor import Batch
-from vgatewayd.frames import NO_FRAMES, OWN, Frames, frame, payload
 from vgatewayd.sensors.loopback_probes import Question, Reply, question
 from vgatewayd.sensors.loopback_table import PASSIVE, Result, Row, Table
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.signal import Signal
-from vgatewayd.verdicts import Verdict
 
 __all__ = ["PASSIVE", "Loopback"]
 

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import Protocol
 
 from vgatewayd.config.probe import Probe
-from vgatewayd.frames import MAX_STANDARD_ID, Array
+from vgatewayd.core.frames import MAX_STANDARD_ID, Array
 from vgatewayd.protocols import j1939, obd
 from vgatewayd.signals.signal import Signal
 

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
+from vgatewayd.core.verdicts import Verdict
 from vgatewayd.sensors.presence import LONGEST_WAIT_S
 from vgatewayd.sensors.tables import (
     AT_RAIL,
@@ -19,7 +20,6 @@ from vgatewayd.sensors.tables import (
 )
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import FAULTY
-from vgatewayd.verdicts import Verdict
 
 
 class SensorMemory(BaseModel):

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from vgatewayd.core.verdicts import Verdict
 from vgatewayd.diagnosis.monitor import Batch
 from vgatewayd.sensors.reasons import verdict_of
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.collector import Collector
-from vgatewayd.verdicts import Verdict
 
 
 class ReboundMonitor:

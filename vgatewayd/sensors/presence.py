@@ -8,8 +8,8 @@ known mode lacks it, and one fault explains it: a single silent node, or a singl
 
 import numpy as np
 
-from vgatewayd.frames import Array
-from vgatewayd.kernel import helper_kernel
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import helper_kernel
 from vgatewayd.sensors.silence import (
     SILENCE_S,
     SLEEP_S,

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from vgatewayd.core.verdicts import Verdict
 from vgatewayd.sensors import tables
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import SUSPECT
-from vgatewayd.verdicts import Verdict
 
 SENSOR_STATES = ("unavailable", "ok", "suspect", "faulty")
 BUS_STATES = {

@@ -8,7 +8,7 @@ other jump is taken as a real step and anchors the rule anew; only many, to and 
 
 import numpy as np
 
-from vgatewayd.kernel import as_int, helper_kernel
+from vgatewayd.core.kernel import as_int, helper_kernel
 from vgatewayd.sensors.silence import WAITS
 from vgatewayd.sensors.tables import (
     AT_RAIL,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vgatewayd.frames import ERROR, OWN, Array, Frames
-from vgatewayd.kernel import as_int, helper_kernel, lean_kernel
+from vgatewayd.core.frames import ERROR, OWN, Array, Frames
+from vgatewayd.core.kernel import as_int, helper_kernel, lean_kernel
 from vgatewayd.sensors.presence import call_roll
 from vgatewayd.sensors.rebound import check_sample, state_by_values
 from vgatewayd.sensors.silence import (

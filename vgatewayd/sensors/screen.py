@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from vgatewayd.frames import Array, Frames
-from vgatewayd.kernel import lean_kernel
+from vgatewayd.core.frames import Array, Frames
+from vgatewayd.core.kernel import lean_kernel
 from vgatewayd.sensors.rebound import check_sample
 from vgatewayd.sensors.rules import Rule
 from vgatewayd.sensors.tables import NO_READING, PLACEHOLDER, PLAUSIBLE

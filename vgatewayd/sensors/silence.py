@@ -6,8 +6,8 @@ it where that is needed, and it is due in the vehicle's present mode (see `prese
 
 import numpy as np
 
-from vgatewayd.frames import ERROR, EXTENDED, OWN, Array
-from vgatewayd.kernel import as_int, helper_kernel
+from vgatewayd.core.frames import ERROR, EXTENDED, OWN, Array
+from vgatewayd.core.kernel import as_int, helper_kernel
 from vgatewayd.sensors.tables import (
     ASLEEP,
     BUS_ASLEEP,

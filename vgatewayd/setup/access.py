@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from vgatewayd.config.root import Config
-from vgatewayd.files import PRIVATE
+from vgatewayd.core.files import PRIVATE
 from vgatewayd.setup import SERVICE_USER
 from vgatewayd.setup.findings import Finding, fail, warn
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from vgatewayd.buses.ports import why_down
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.root import Config
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.setup import link
 from vgatewayd.setup.coverage import coverage
 from vgatewayd.setup.findings import Finding, fail, ok, warn

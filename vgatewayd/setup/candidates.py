@@ -9,7 +9,7 @@ from cantools.database.can import Message
 from rich.console import Console
 from rich.progress import track
 
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.setup.coverage import Coverage, coverage_by
 from vgatewayd.setup.traffic import Traffic
 from vgatewayd.signals.dbc import SUFFIXES, read_database

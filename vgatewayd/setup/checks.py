@@ -12,7 +12,7 @@ from pathlib import Path
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.config.root import Config
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.mqtt_client import connect
 from vgatewayd.outputs.recorder import SPARE_DISK_BYTES
 from vgatewayd.outputs.recordings import Recordings

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.root import Config
-from vgatewayd.errors import InputError
-from vgatewayd.files import keeping_old, old_version, open_private, require_writable
-from vgatewayd.logging import printable
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.files import keeping_old, old_version, open_private, require_writable
+from vgatewayd.core.logging import printable
 from vgatewayd.setup import SERVICE_CONFIG, SERVICE_STATE
 from vgatewayd.setup.access import holds_password, restrict
 from vgatewayd.setup.candidates import Candidate, Ranking, choose, rank

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.setup.findings import Finding, fail, ok, warn
 
 Link = dict[str, Any]

@@ -13,7 +13,7 @@ from vgatewayd.buses.logs import read_log
 from vgatewayd.buses.ports import open_port
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.root import MAX_BUSES
-from vgatewayd.frames import ERROR, EXTENDED, FD, REMOTE, Frames
+from vgatewayd.core.frames import ERROR, EXTENDED, FD, REMOTE, Frames
 
 MAX_IDS = 4096  # of a channel; a bus with more is noise
 MAX_LOG_FRAMES = 2_000_000  # are enough to know a vehicle by

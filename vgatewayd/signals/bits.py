@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vgatewayd.frames import Array
-from vgatewayd.kernel import inline_kernel
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import inline_kernel
 
 
 def bytes_needed(start: int, length: int, big_endian: bool) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 from cantools.database import Signal as Spec
 
 from vgatewayd.config.signal import SignalNote, StatedRole
-from vgatewayd.frames import MAX_DATA, Array
+from vgatewayd.core.frames import MAX_DATA, Array
 from vgatewayd.signals.bits import bytes_needed
 from vgatewayd.signals.directory import Directory, Entry, group_key, source_key
 from vgatewayd.signals.pids import PID_BYTE, Place, decoding_rules, place_of

@@ -11,7 +11,8 @@ import numpy as np
 import structlog
 from pydantic import ValidationError
 
-from vgatewayd.frames import NO_FRAMES, Array, Frames
+from vgatewayd.core.frames import NO_FRAMES, Array, Frames
+from vgatewayd.core.verdicts import Verdict
 from vgatewayd.sensors.memory import Memory, dump_memory, load_fault, load_memory
 from vgatewayd.sensors.rules import Rule, rule_row
 from vgatewayd.sensors.scan import CLOCK, scan, window_end
@@ -19,7 +20,6 @@ from vgatewayd.sensors.tables import CHANGE, RULE, UP, new_buses, new_tracks, ne
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.windows import CELL, WINDOW_S, Windows
-from vgatewayd.verdicts import Verdict
 
 MOST_WINDOWS = 256  # in one table
 

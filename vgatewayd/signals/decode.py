@@ -9,8 +9,8 @@ from collections import Counter
 
 import numpy as np
 
-from vgatewayd.frames import ERROR, EXTENDED, OWN, REMOTE, Array, Frames
-from vgatewayd.kernel import as_int, helper_kernel, lean_kernel
+from vgatewayd.core.frames import ERROR, EXTENDED, OWN, REMOTE, Array, Frames
+from vgatewayd.core.kernel import as_int, helper_kernel, lean_kernel
 from vgatewayd.signals.bits import read_bits, sign_extended
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.directory import group_key, group_of, id_key, source_key

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from cantools.database import Message
 
-from vgatewayd.kernel import helper_kernel
+from vgatewayd.core.kernel import helper_kernel
 from vgatewayd.signals.pids import completed
 
 OBD_ANSWERS = [(0x7E8 + ecu, False) for ecu in range(8)]

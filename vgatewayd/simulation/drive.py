@@ -14,7 +14,7 @@ from cantools.database import Database
 from numpy.random import Generator
 
 from vgatewayd import DATA
-from vgatewayd.frames import ERROR, Array, Frames
+from vgatewayd.core.frames import ERROR, Array, Frames
 from vgatewayd.simulation import chassis, powertrain
 from vgatewayd.simulation.electrics import electrics
 from vgatewayd.simulation.faults import (

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from vgatewayd.frames import Frames, frame, join, payload
+from vgatewayd.core.frames import Frames, frame, join, payload
 from vgatewayd.simulation.drive import Drive, database
 from vgatewayd.simulation.obd import ObdResponder
 from vgatewayd.simulation.traffic import identifier

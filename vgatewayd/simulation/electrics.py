@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 from vgatewayd.simulation.motion import Motion
 from vgatewayd.simulation.series import STEP_S, Series
 from vgatewayd.simulation.trip import Trip

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 
 class Damage(StrEnum):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 from vgatewayd.simulation.series import STEP_S
 from vgatewayd.simulation.trip import Trip
 

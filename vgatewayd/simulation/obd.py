@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import isotp
 import numpy as np
 
-from vgatewayd.frames import Frames, frame, join, payload
+from vgatewayd.core.frames import Frames, frame, join, payload
 from vgatewayd.protocols import obd
 from vgatewayd.signals.dbc import built_in_messages
 from vgatewayd.signals.pids import PID_BYTE

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from vgatewayd import DATA
 from vgatewayd.assist.parking.geometry import clearance, in_view
 from vgatewayd.config.parking import Parking, RangeSensor
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 from vgatewayd.signals.dbc import load_messages
 from vgatewayd.simulation.drive import Drive
 from vgatewayd.simulation.faults import Failure, SensorFault

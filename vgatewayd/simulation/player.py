@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from vgatewayd.buses.kernel_frames import CANFD_MTU, from_kernel_bytes, to_kernel_bytes
-from vgatewayd.errors import InputError
-from vgatewayd.frames import NO_FRAMES, Frames
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import NO_FRAMES, Frames
 from vgatewayd.simulation.drive import Drive
 from vgatewayd.simulation.ecus import Ecus
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 from vgatewayd.simulation.motion import PEAK_TORQUE_NM, SHAFT_RPM_PER_MPS, Motion
 from vgatewayd.simulation.series import STEP_S, Series, lag
 from vgatewayd.simulation.trip import Trip

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 from vgatewayd.simulation.faults import Failure, SensorFault
 from vgatewayd.simulation.series import STEP_S, wander
 

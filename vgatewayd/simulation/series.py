@@ -5,7 +5,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.random import Generator
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 
 STEP_S = 0.1
 

@@ -10,7 +10,7 @@ from cantools.database import Message
 from numpy.random import Generator
 
 from vgatewayd.buses.logs.writing import candump_text
-from vgatewayd.frames import EXTENDED, FRAME, Array, Frames
+from vgatewayd.core.frames import EXTENDED, FRAME, Array, Frames
 from vgatewayd.simulation.series import STEP_S, Series
 
 BATCH_S = 30

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 from vgatewayd.simulation.series import STEP_S, spells, wander
 
 KEY_ON_S = 1.5  # from the ignition to the starter

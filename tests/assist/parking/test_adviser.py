@@ -16,9 +16,9 @@ from vgatewayd.assist.parking.adviser import ParkingAdviser
 from vgatewayd.assist.parking.geometry import blind_gaps
 from vgatewayd.config.parking import Parking, RangeSensor
 from vgatewayd.config.reading import read_toml
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import NO_FRAMES, join
 from vgatewayd.drives import log_config
-from vgatewayd.errors import InputError
-from vgatewayd.frames import NO_FRAMES, join
 from vgatewayd.signals.collector import Collector
 from vgatewayd.simulation import parking
 from vgatewayd.vehicle import load_vehicle

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from vgatewayd.assist.steering.recording import ANGLE, SPEED
 from vgatewayd.cli.commands.steering import app
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 
 def steering(*arguments):

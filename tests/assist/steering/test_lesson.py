@@ -6,7 +6,7 @@ from vgatewayd.assist.steering.design import Car, Design
 from vgatewayd.assist.steering.lesson import Series, read_lesson, read_steering
 from vgatewayd.assist.steering.pictures import crop
 from vgatewayd.assist.steering.recording import ANGLE, SPEED
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 
 @pytest.fixture(scope="module")

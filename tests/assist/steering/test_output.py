@@ -20,7 +20,7 @@ from vgatewayd.assist.steering.recording import ANGLE, SPEED, record, training_d
 from vgatewayd.buses.kernel_frames import to_kernel_bytes
 from vgatewayd.buses.logs import read_log
 from vgatewayd.config.steering import Steering
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.signals.windows import CELL, FAULTY, OK, Windows
 from vgatewayd.step import Observation, Step
 

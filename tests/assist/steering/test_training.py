@@ -9,7 +9,7 @@ from vgatewayd.assist.steering.model import Model, load_model
 from vgatewayd.assist.steering.networks import initial_weights
 from vgatewayd.assist.steering.pictures import HEIGHT, WIDTH
 from vgatewayd.assist.steering.training import clone_driver, trim_bins
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 
 @pytest.mark.parametrize(("network", "count"), [("pilotnet", 252_219), ("dronet", 311_777)])

@@ -18,8 +18,8 @@ from vgatewayd.buses.logs import candump, content, read_log
 from vgatewayd.buses.logs.candump import parse_candump
 from vgatewayd.buses.logs.text import read_text_log
 from vgatewayd.buses.logs.writing import candump_text
-from vgatewayd.errors import InputError
-from vgatewayd.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, FRAME, REMOTE, frame, join
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, FRAME, REMOTE, frame, join
 
 LOG = b"""(1.000000) can0 123#1122334455667788
 (1.250000) can1 0CF00400#AABB

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from vgatewayd.core.verdicts import Outcome, Verdict
 from vgatewayd.diagnosis.events.manager import EventManager
 from vgatewayd.diagnosis.events.transitions import TRANSITIONS, Status
 from vgatewayd.payloads import Payloads
-from vgatewayd.verdicts import Outcome, Verdict
 
 RESTART = "restart"
 

@@ -19,7 +19,7 @@ from tests.support.steps import (
     vehicle,
 )
 from vgatewayd.config.web import Web
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.view import View
 from vgatewayd.outputs.web.dashboard import Dashboard
 

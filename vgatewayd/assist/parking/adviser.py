@@ -20,10 +20,10 @@ from vgatewayd.assist.parking.obstacles import (
     group_by_network,
 )
 from vgatewayd.config.parking import Parking
-from vgatewayd.frames import Array, Frames
+from vgatewayd.core.frames import Array, Frames
+from vgatewayd.core.verdicts import SCHEMA, Message
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.windows import FAULTY, Windows
-from vgatewayd.verdicts import SCHEMA, Message
 
 UPDATE_S = 0.2
 HEARTBEAT_S = 2.0

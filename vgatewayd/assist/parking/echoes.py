@@ -6,7 +6,7 @@ from math import inf, nan
 
 from vgatewayd.assist.parking.geometry import Sighting, sighting
 from vgatewayd.config.parking import RangeSensor
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.roles import plain_unit
 from vgatewayd.signals.tables import NOT_AVAILABLE, VALID

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from vgatewayd.config.parking import Parking, RangeSensor
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 
 ARC_POINTS = 13
 ANGLE_DEVIATIONS = 2.5  # how far a measured angle is allowed to be wrong

@@ -11,8 +11,8 @@ import numpy as np
 
 from vgatewayd import DATA
 from vgatewayd.assist.parking.geometry import arcs
-from vgatewayd.frames import Array
-from vgatewayd.kernel import vector_kernel
+from vgatewayd.core.frames import Array
+from vgatewayd.core.kernel import vector_kernel
 
 WEIGHTS_FILE = DATA / "parking-network.json"
 VERSION = 1

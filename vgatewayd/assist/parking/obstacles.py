@@ -12,7 +12,7 @@ from vgatewayd.assist.parking.network import (
     sameness,
     trained_weights,
 )
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 
 FEWEST_SIGHTINGS = 2  # A single one may be a ghost. It still counts for the warning.
 SUREST_LOG_ODDS = 6.0

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 
 def require_extra() -> None:

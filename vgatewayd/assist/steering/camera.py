@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from vgatewayd.assist.steering.tracks import BRIDGE_LENGTH, HALF_WIDTH, Road
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 
 WIDTH, HEIGHT = 320, 160
 _FOCAL = 160.0  # pixels: a view of 90°

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.roles import plain_unit
 from vgatewayd.vehicle import require_signal

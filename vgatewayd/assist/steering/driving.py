@@ -9,7 +9,7 @@ import numpy as np
 
 from vgatewayd.assist.steering.camera import Camera
 from vgatewayd.assist.steering.tracks import BRIDGE_LENGTH, HALF_WIDTH, Obstacle, Road
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 
 STEP_S = 0.1
 LOOK_AHEAD_M = 10.0

@@ -9,7 +9,7 @@ from vgatewayd.assist.steering.driving import Drive, Driver, drive_together, sta
 from vgatewayd.assist.steering.model import Model
 from vgatewayd.assist.steering.pictures import crop
 from vgatewayd.assist.steering.tracks import TEST_CASES, Case, build_road
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 
 _ROADS = 2  # keeps these roads apart from the training roads of any seed
 

@@ -8,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 
 from vgatewayd.assist.steering.design import Car, Design
 from vgatewayd.config.section import Section
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 KEY = "steering"  # in the file's metadata
 MEND = "make one with `vgatewayd steering learn`"

@@ -12,8 +12,8 @@ from safetensors.numpy import load_file, save
 from vgatewayd.assist.steering.design import Design
 from vgatewayd.assist.steering.header import KEY, MEND, Header, read_header
 from vgatewayd.assist.steering.networks import Pass, Weights, initial_weights
-from vgatewayd.errors import InputError
-from vgatewayd.frames import Array
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import Array
 
 _BATCH = 5
 

@@ -15,12 +15,12 @@ from vgatewayd.assist.steering import require_extra
 from vgatewayd.assist.steering.controls import FRESH_S, Control, find_controls
 from vgatewayd.assist.steering.header import read_header
 from vgatewayd.config.steering import Steering
-from vgatewayd.errors import InputError
-from vgatewayd.frames import Array
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import Array
+from vgatewayd.core.verdicts import SCHEMA, Message
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.windows import OK, WINDOW_S
 from vgatewayd.step import Step
-from vgatewayd.verdicts import SCHEMA, Message
 
 _PATIENCE_S = 120.0  # for the worker's next line, and so also for its start on a slow machine
 _FIRST_RETRY_S, _LAST_RETRY_S = 5.0, 300.0

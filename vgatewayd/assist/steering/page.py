@@ -16,7 +16,7 @@ from vgatewayd.assist.steering.evaluation import Trial, accuracy
 from vgatewayd.assist.steering.model import Model
 from vgatewayd.assist.steering.pictures import crop
 from vgatewayd.assist.steering.tracks import HALF_WIDTH
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 
 _SIGHT_M = 12.0  # how far before a feature its saliency is shown
 _STYLE = """

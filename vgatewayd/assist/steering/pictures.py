@@ -10,8 +10,8 @@ from pathlib import Path
 import cv2
 
 from vgatewayd.assist.steering.design import Design
-from vgatewayd.errors import InputError
-from vgatewayd.frames import Array
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import Array
 
 HEIGHT, WIDTH = 66, 200
 _SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".webp"}

@@ -15,8 +15,8 @@ from vgatewayd.assist.steering.design import Car
 from vgatewayd.assist.steering.driving import STEP_S, expert_curvature, start_drive
 from vgatewayd.assist.steering.tracks import TRAINING_CASES, build_road
 from vgatewayd.buses.logs.writing import candump_text
-from vgatewayd.errors import InputError
-from vgatewayd.frames import Array, frame
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import Array, frame
 from vgatewayd.signals.dbc import load_messages
 
 ANGLE, SPEED = "Steering.Angle", "Brakes.VehicleSpeed"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 
 HALF_WIDTH = 4.0
 SPACING = 0.5  # between the points of a centre line

@@ -15,7 +15,7 @@ from vgatewayd.assist.steering.lesson import Lesson
 from vgatewayd.assist.steering.model import Model
 from vgatewayd.assist.steering.networks import Pass, Weights, initial_weights
 from vgatewayd.assist.steering.pictures import HEIGHT, WIDTH
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 
 _BINS = 25
 _BATCH = 16

@@ -15,8 +15,8 @@ import numpy as np
 from vgatewayd.assist.steering.model import load_model
 from vgatewayd.assist.steering.pictures import HEIGHT, WIDTH, crop, read_video
 from vgatewayd.config.steering import Steering
-from vgatewayd.errors import InputError
-from vgatewayd.frames import Array
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import Array
 
 _LATE_S = 0.5  # A video's picture that is later than this is skipped.
 

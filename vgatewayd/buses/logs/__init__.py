@@ -21,8 +21,8 @@ from vgatewayd.buses.logs.batches import (
 from vgatewayd.buses.logs.content import read_chunks
 from vgatewayd.buses.logs.text import read_text_log
 from vgatewayd.buses.logs.times import judge_times
-from vgatewayd.errors import InputError
-from vgatewayd.frames import Frames
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.frames import Frames
 
 MAX_GIGABYTES = 64
 HEAD_BYTES = 2**16  # in which a log must show its format

@@ -20,7 +20,7 @@ from vgatewayd.buses.logs.batches import (
     Row,
 )
 from vgatewayd.buses.logs.lines import decimal, payload, read_rows
-from vgatewayd.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, MAX_STANDARD_ID, REMOTE
+from vgatewayd.core.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, MAX_STANDARD_ID, REMOTE
 
 _BASE = re.compile(r"^[ \t]*+base\s+(hex|dec)(\s+timestamps\s+relative)?", re.I | re.M)
 _FRAME = re.compile(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import structlog
 
-from vgatewayd.frames import (
+from vgatewayd.core.frames import (
     ERROR,
     EXTENDED,
     FD,

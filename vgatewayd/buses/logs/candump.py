@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 
 from vgatewayd.buses.logs.batches import ERROR_BIT, MAX_CHANNELS, UNREADABLE, Batch
-from vgatewayd.frames import (
+from vgatewayd.core.frames import (
     BIT_RATE_SWITCH,
     ERROR,
     EXTENDED,
@@ -22,7 +22,7 @@ from vgatewayd.frames import (
     Array,
     Frames,
 )
-from vgatewayd.kernel import kernel
+from vgatewayd.core.kernel import kernel
 
 _SHORTEST_LINE = len("()c 1#\n")
 _NEWLINE, _RETURN, _SPACE, _HASH, _OPEN, _CLOSE, _COMMA, _DOT, _R, _UNDERSCORE = b"\n\r #(),.R_"

@@ -5,7 +5,7 @@ import logging
 from can import Message
 
 from vgatewayd.buses.logs.batches import Row
-from vgatewayd.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, REMOTE
+from vgatewayd.core.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, REMOTE
 
 logging.getLogger("can.io").setLevel(logging.ERROR)
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from vgatewayd.buses.logs.batches import ERROR_BIT, OTHER_LINE, Batch, Row, pack, warn_once
 from vgatewayd.buses.logs.lines import read_rows
-from vgatewayd.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, MAX_EXTENDED_ID, REMOTE
+from vgatewayd.core.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, MAX_EXTENDED_ID, REMOTE
 
 UNTIMED_GAP_S = 0.001
 

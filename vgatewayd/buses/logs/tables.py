@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from vgatewayd.buses.logs.batches import OTHER_LINE, UNREADABLE, Batch, LogError, Row, pack
 from vgatewayd.buses.logs.lines import decimal
-from vgatewayd.frames import ERROR, EXTENDED, MAX_DATA, REMOTE
+from vgatewayd.core.frames import ERROR, EXTENDED, MAX_DATA, REMOTE
 
 Cells = dict[str, str]
 

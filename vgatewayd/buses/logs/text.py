@@ -10,7 +10,7 @@ from vgatewayd.buses.logs.content import whole_lines
 from vgatewayd.buses.logs.screen import screen_parser
 from vgatewayd.buses.logs.tables import table_parser
 from vgatewayd.buses.logs.trc import trc_parser
-from vgatewayd.frames import NO_FRAMES, REMOTE, Frames
+from vgatewayd.core.frames import NO_FRAMES, REMOTE, Frames
 
 Parser = Callable[[bytes, Counter[str]], Batch]
 

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from vgatewayd.buses.logs.batches import Batch
-from vgatewayd.frames import ERROR, FD, REMOTE
+from vgatewayd.core.frames import ERROR, FD, REMOTE
 
 LEAST_FRAMES = 100  # An adapter may give fewer in one burst.
 FASTEST_BIT_S = 1e-6  # of classic CAN

@@ -19,7 +19,7 @@ from vgatewayd.buses.logs.batches import (
     Row,
 )
 from vgatewayd.buses.logs.lines import FD_LENGTHS, decimal, payload, read_rows
-from vgatewayd.frames import BIT_RATE_SWITCH, EXTENDED, FD, REMOTE
+from vgatewayd.core.frames import BIT_RATE_SWITCH, EXTENDED, FD, REMOTE
 
 _KEYWORD = re.compile(r"^[ \t]*+;\$(\w++)=([^;\n]*+)", re.MULTILINE)
 _FRAME_OF_1_0 = re.compile(r"^\s*+[0-9]++\)\s++[0-9.]++\s++[0-9A-F]{4,8}\s++[0-8]\b", re.MULTILINE)

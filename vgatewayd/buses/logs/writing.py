@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vgatewayd.buses.logs.batches import ERROR_BIT
-from vgatewayd.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, REMOTE, Array, Frames
+from vgatewayd.core.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, REMOTE, Array, Frames
 
 _DIGITS = np.frombuffer(b"0123456789ABCDEF", np.uint8)
 _BYTE_DIGITS = np.array([b"%02X" % byte for byte in range(256)]).view(np.uint16)

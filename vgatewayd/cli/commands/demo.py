@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from vgatewayd.cli.options import CapturePath, Force, check_capture
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.simulation.faults import DEMO_S, SCENARIO_NAMES, check_scenario
 
 

@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Say why a set-up does not work, and how to mend it. It sends nothing on any bus."""
     from vgatewayd.config.root import load_config
-    from vgatewayd.logging import printable
+    from vgatewayd.core.logging import printable
     from vgatewayd.setup.checks import examine, examine_unconfigured
 
     path = config or usual_config()

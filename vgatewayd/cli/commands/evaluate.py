@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from vgatewayd.cli.options import Dbcs, LogConfig
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 
 def command(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.setup import SERVICE_CONFIG
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from vgatewayd.cli.options import Dbcs, Force, Labels, LogConfig
-from vgatewayd.files import has_metadata, keeping_old, require_model_writable, writing
+from vgatewayd.core.files import has_metadata, keeping_old, require_model_writable, writing
 
 
 class Method(StrEnum):

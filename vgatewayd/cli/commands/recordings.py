@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from vgatewayd.cli.options import Force, Labels
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.setup import usual_config
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from vgatewayd.cli.options import CaptureLimit, CapturePath, Dbcs, Force, LogConfig, check_capture
-from vgatewayd.files import require_writable
+from vgatewayd.core.files import require_writable
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 
 
@@ -25,11 +25,11 @@ def command(
     """Diagnose recorded drives, and print each MQTT message as a JSON line."""
     from rich.console import Console
 
+    from vgatewayd.core.verdicts import topic_root
     from vgatewayd.drives import log_config
     from vgatewayd.replay import Replay
     from vgatewayd.replay_outputs import ReplayOutputs
     from vgatewayd.vehicle import load_model_for, load_vehicle
-    from vgatewayd.verdicts import topic_root
 
     inputs = [*logs, *(dbc or []), model, config]
     if report:

@@ -15,7 +15,7 @@ def command(
 ) -> None:
     """Clear confirmed faults after a repair, whether or not the daemon is running."""
     from vgatewayd.config.root import load_config
-    from vgatewayd.logging import printable
+    from vgatewayd.core.logging import printable
     from vgatewayd.outputs.spool_faults import request_reset
 
     settings = load_config(config)

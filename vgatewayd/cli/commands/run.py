@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from vgatewayd.cli.options import CaptureLimit, CapturePath, Force, check_capture
-from vgatewayd.errors import within
-from vgatewayd.files import PRIVATE_UMASK
+from vgatewayd.core.errors import within
+from vgatewayd.core.files import PRIVATE_UMASK
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 
 

@@ -12,7 +12,7 @@ def command(
     import json
 
     from vgatewayd.config.root import Config
-    from vgatewayd.errors import InputError
+    from vgatewayd.core.errors import InputError
     from vgatewayd.schemas import PAYLOADS, json_schema
 
     models: dict[str, type] = {"config": Config, **PAYLOADS}

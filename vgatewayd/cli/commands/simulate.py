@@ -12,8 +12,8 @@ from typing import Annotated
 import typer
 
 from vgatewayd.cli.options import Force
-from vgatewayd.errors import InputError
-from vgatewayd.files import require_writable, writing
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.files import require_writable, writing
 from vgatewayd.simulation.faults import (
     MAX_DURATION_S,
     ONSET_S,

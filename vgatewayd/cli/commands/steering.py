@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from vgatewayd.assist.steering import require_extra
 from vgatewayd.assist.steering.design import Activation, Car, Design, Network
 from vgatewayd.cli.options import Dbcs, Force, LogConfig
-from vgatewayd.errors import InputError
-from vgatewayd.files import (
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.files import (
     has_mark,
     has_metadata,
     keeping_old,

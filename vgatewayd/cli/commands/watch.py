@@ -22,7 +22,7 @@ def command(
 
     from vgatewayd.config.mqtt import Mqtt
     from vgatewayd.config.root import load_config
-    from vgatewayd.errors import InputError
+    from vgatewayd.core.errors import InputError
     from vgatewayd.outputs.watch import Watcher
 
     if mqtt and config:

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from vgatewayd.core.verdicts import Outcome, Verdict
 from vgatewayd.diagnosis.events.transitions import TRANSITIONS, Status
-from vgatewayd.verdicts import Outcome, Verdict
 
 SavedFault = dict[str, Any]
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from vgatewayd.verdicts import ALARMING, SEVERITY, Verdict
+from vgatewayd.core.verdicts import ALARMING, SEVERITY, Verdict
 
 # The other monitors each look for one kind of fault, so their passing does not show health.
 PRIMARY_MONITOR = {"sensor": "rebound", "bus": "rebound", "part": "model", "vehicle": "model"}

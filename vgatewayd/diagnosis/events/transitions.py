@@ -7,7 +7,7 @@ reload or a night parked heals nothing.
 
 from enum import Enum, auto
 
-from vgatewayd.verdicts import Outcome
+from vgatewayd.core.verdicts import Outcome
 
 
 class Status(Enum):

@@ -17,7 +17,7 @@ from aiohttp import web
 
 from vgatewayd.buses.listeners import Listen, listen_on
 from vgatewayd.config.web import Web
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.metrics import CONTENT_TYPE, render_metrics
 from vgatewayd.outputs.view import View
 from vgatewayd.outputs.web.guard import guard

@@ -11,7 +11,7 @@ import structlog
 from cantools.database.can import Database, Message
 
 from vgatewayd import DATA
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.signals.dbc.layout import tidy
 from vgatewayd.signals.dbc.mending import mend
 from vgatewayd.signals.dbc.notes import Notes

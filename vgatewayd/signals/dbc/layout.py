@@ -6,7 +6,7 @@ from typing import Any
 from cantools.database.can import Message, Signal
 from cantools.database.utils import start_bit
 
-from vgatewayd.frames import MAX_DATA
+from vgatewayd.core.frames import MAX_DATA
 from vgatewayd.signals.dbc.mending import MAX_SIGNAL_BITS
 from vgatewayd.signals.dbc.notes import Notes
 from vgatewayd.signals.dbc.syntax import true_name

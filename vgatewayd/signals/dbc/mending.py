@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from vgatewayd.frames import MAX_EXTENDED_ID, MAX_STANDARD_ID
+from vgatewayd.core.frames import MAX_EXTENDED_ID, MAX_STANDARD_ID
 from vgatewayd.signals.dbc import syntax
 from vgatewayd.signals.dbc.notes import Notes
 from vgatewayd.signals.dbc.syntax import decimal, integer, quoted, split_statements, word

@@ -15,7 +15,7 @@ from cantools.database import Signal as Spec
 from pydantic import ValidationError
 
 from vgatewayd.config.signal import StatedRole
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 from vgatewayd.signals.roles import names, privacy
 from vgatewayd.signals.roles.role import Origin, Role
 from vgatewayd.signals.roles.standards import counterpart

@@ -8,7 +8,7 @@ from functools import cache
 from math import pi
 from typing import TypeVar
 
-from vgatewayd.frames import Array
+from vgatewayd.core.frames import Array
 
 
 class Quantity(StrEnum):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from vgatewayd.errors import InputError
+from vgatewayd.core.errors import InputError
 
 Recogniser = Callable[[Path], bool]
 

@@ -23,7 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # In a kernel, `int()` keeps a narrow or unsigned type, and this widens it.
 as_int = cast(Callable[[Any], int], np.int64)
 
-_ROOT = Path(__file__).parent.parent
+_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (vgatewayd[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 

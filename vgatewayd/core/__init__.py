@@ -1,0 +1,1 @@
+"""What every layer uses: frames, test results, errors, logging and the numba set-up."""
