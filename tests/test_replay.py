@@ -8,7 +8,7 @@ from vgatewayd.buses.logs.writing import candump_text
 from vgatewayd.core.errors import InputError
 from vgatewayd.drives import log_config
 from vgatewayd.replay import Replay
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 UNPLUGGED_AT = 1701998394.98
 ALARMS = {"faulty", "check", "danger"}

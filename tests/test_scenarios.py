@@ -14,10 +14,10 @@ from tests.support.days import demo_model
 from vgatewayd import DATA
 from vgatewayd.config.root import load_config
 from vgatewayd.replay import Replay
+from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation.drive import simulate_drive
 from vgatewayd.simulation.faults import SCENARIOS
 from vgatewayd.simulation.traffic import write_log
-from vgatewayd.vehicle import load_vehicle
 
 REFERENCES = Path(__file__).with_name("scenarios")
 DURATION_S, TICK_S = 150, 2

@@ -31,9 +31,9 @@ from vgatewayd.pipeline import Counts, Pipeline
 from vgatewayd.rehearsal import rehearse
 from vgatewayd.service.clock import clock_synchronised
 from vgatewayd.service.notify import Notifier
+from vgatewayd.signals.vehicle import Vehicle, load_model_for, load_vehicle
 from vgatewayd.step import Output, Step
 from vgatewayd.switchboard import Switchboard, has_express
-from vgatewayd.vehicle import Vehicle, load_model_for, load_vehicle
 
 if TYPE_CHECKING:
     from vgatewayd.diagnosis.model import Model

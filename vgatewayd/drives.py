@@ -15,8 +15,8 @@ from vgatewayd.core.frames import NO_FRAMES, Frames
 from vgatewayd.onboard.listener import Listener
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.collector import Collector
+from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.signals.windows import WINDOW_S, Windows
-from vgatewayd.vehicle import Vehicle
 
 ANY_CHANNEL = "any"  # as candump calls it
 GLANCE_FRAMES = 5000  # are enough to tell which channels a log has

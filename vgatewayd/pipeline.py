@@ -23,9 +23,9 @@ from vgatewayd.payloads import Payloads
 from vgatewayd.queues import InputQueue
 from vgatewayd.sensors.loopback import PASSIVE
 from vgatewayd.signals.catalog import Catalog
+from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.signals.windows import WINDOW_S
 from vgatewayd.step import Observation, Step
-from vgatewayd.vehicle import Vehicle
 
 if TYPE_CHECKING:
     from vgatewayd.assist.parking.adviser import ParkingAdviser

@@ -11,8 +11,8 @@ from pathlib import Path
 from vgatewayd.buses.batch_socket import compile_kernels
 from vgatewayd.core.frames import EXTENDED, MAX_DATA, Frames, frame, join
 from vgatewayd.pipeline import Pipeline
+from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.signals.windows import WINDOW_S
-from vgatewayd.vehicle import Vehicle
 
 MOST_MESSAGES = 64  # of each bus
 # numba compiles anew for each memory layout, and a slice of one row has another than one of many.

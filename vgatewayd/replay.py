@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from vgatewayd.core.frames import Frames
 from vgatewayd.drives import read_drive
 from vgatewayd.pipeline import MOST_FRAMES, Counts, Pipeline
+from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.step import Step
-from vgatewayd.vehicle import Vehicle
 
 if TYPE_CHECKING:
     from vgatewayd.diagnosis.model import Model

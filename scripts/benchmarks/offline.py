@@ -21,7 +21,7 @@ from vgatewayd.diagnosis.model import load_model
 from vgatewayd.drives import log_config
 from vgatewayd.pipeline import Counts, Pipeline
 from vgatewayd.signals.decode import Decoder
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 
 def cpu_s(work: Callable[[], object], rounds: int = 3) -> float:

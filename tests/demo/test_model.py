@@ -7,10 +7,10 @@ from vgatewayd import DATA
 from vgatewayd.demo.session import CONFIG, demo_drive
 from vgatewayd.diagnosis.model import load_model
 from vgatewayd.drives import log_config
+from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation.drive import DBC
 from vgatewayd.simulation.faults import SCENARIOS
 from vgatewayd.simulation.traffic import LOG_EPOCH_S, merge, write_log
-from vgatewayd.vehicle import load_vehicle
 
 
 def test_the_model_opens_small_and_fits_the_simulated_vehicle():

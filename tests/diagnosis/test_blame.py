@@ -8,11 +8,11 @@ from vgatewayd import DATA
 from vgatewayd.diagnosis.model import load_model
 from vgatewayd.drives import log_config
 from vgatewayd.replay import Replay
+from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation import chassis, drive
 from vgatewayd.simulation.drive import DBC, simulate_drive
 from vgatewayd.simulation.faults import Damage, Failure, PartFault, SensorFault
 from vgatewayd.simulation.traffic import write_log
-from vgatewayd.vehicle import load_vehicle
 
 SEEDS = range(3)
 

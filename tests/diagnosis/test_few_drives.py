@@ -6,10 +6,10 @@ from tests.support import toy_vehicle as toy
 from vgatewayd.drives import log_config
 from vgatewayd.learning.learn import learn
 from vgatewayd.replay import Replay
+from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation.drive import DBC, simulate_drive
 from vgatewayd.simulation.faults import Damage, Failure, PartFault, SensorFault
 from vgatewayd.simulation.traffic import write_log
-from vgatewayd.vehicle import load_vehicle
 
 pytestmark = pytest.mark.slow
 

@@ -12,7 +12,7 @@ from vgatewayd.diagnosis.diagnoser import Diagnoser
 from vgatewayd.diagnosis.model import load_model, save_model
 from vgatewayd.drives import log_config
 from vgatewayd.learning.learn import learn
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 

@@ -12,10 +12,10 @@ from vgatewayd.config.limit import Limit
 from vgatewayd.diagnosis.model import load_model
 from vgatewayd.drives import log_config
 from vgatewayd.replay import Replay
+from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation.drive import DBC, database, simulate_drive
 from vgatewayd.simulation.faults import Damage, Failure, PartFault, SensorFault
 from vgatewayd.simulation.traffic import write_log
-from vgatewayd.vehicle import load_vehicle
 
 FAULTS = [
     *(PartFault(60, damage) for damage in Damage),

@@ -1,4 +1,4 @@
-from vgatewayd.diagnosis.parts import group_signals
+from vgatewayd.signals.parts import group_signals
 from vgatewayd.signals.roles import Role
 from vgatewayd.signals.signal import Signal
 

@@ -15,7 +15,7 @@ from vgatewayd.learning.learn import learn
 from vgatewayd.learning.progress import print_results
 from vgatewayd.learning.summary import summarise
 from vgatewayd.replay import Replay
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 
 def run(*arguments):

@@ -6,7 +6,7 @@ from vgatewayd.diagnosis.model import load_model
 from vgatewayd.drives import log_config
 from vgatewayd.learning.parts_file import read_parts, write_parts
 from vgatewayd.signals.roles import Quantity
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 PARTS = {'Kühler "1"/#': ("Coolant.Temp",), "engine": ("Engine.Speed", "Oil.Pressure")}
 

@@ -17,7 +17,7 @@ from vgatewayd.learning.summary import summarise
 from vgatewayd.outputs.exclusions import seconds_lost
 from vgatewayd.outputs.fault_segments import FaultSegment
 from vgatewayd.outputs.recordings import Note
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 COOLANT, OIL, RAIL = "Coolant.Temp", "Oil.Pressure", toy.OFFSET
 

@@ -10,7 +10,7 @@ from tests.onboard.test_readings import CASES
 from tests.onboard.test_replay import last, replay
 from tests.support.onboard import frames_of, make_catalog, make_listener
 from vgatewayd.pipeline import Counts, Pipeline
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 OIL_AMBER, OIL_RED, CLEAR = "04ff 64000101 ffff", "10ff 64000101 ffff", "00ff 00000000 ffff"
 HOT, MIL_ON, MIL_OFF = "7E8#04 4301 0217", "7E8#06 4101 81000000", "7E8#06 4101 00000000"

@@ -9,7 +9,7 @@ from vgatewayd.drives import log_config
 from vgatewayd.protocols.obd import single_frame
 from vgatewayd.replay import Replay
 from vgatewayd.signals.dbc import built_in_messages
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 TRUCK = "j1939/idle-dm1.log.gz"
 

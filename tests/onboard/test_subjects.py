@@ -11,7 +11,7 @@ from tests.onboard.test_readings import CASES
 from tests.onboard.test_replay import last, replay
 from vgatewayd.onboard.subjects import OBD_READINGS, code_ranges, part_of_code
 from vgatewayd.signals.roles import PARTS
-from vgatewayd.vehicle import built_in_messages
+from vgatewayd.signals.vehicle import built_in_messages
 
 CODES = [f"{letter}{number:04X}" for letter in "PBCU" for number in range(0x4000)]
 MAKERS = re.compile("P1|P3[0-3]|[BCU][12]")

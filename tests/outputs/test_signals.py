@@ -10,8 +10,8 @@ from vgatewayd.config.publish import Publish
 from vgatewayd.core.errors import InputError
 from vgatewayd.drives import log_config
 from vgatewayd.outputs.signals import SignalFeed
+from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.signals.windows import FAULTY
-from vgatewayd.vehicle import load_vehicle
 
 DBC = """VERSION ""
 BU_: Ecu

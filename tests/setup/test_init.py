@@ -9,7 +9,7 @@ from vgatewayd.core.errors import InputError
 from vgatewayd.setup import first_config
 from vgatewayd.setup.candidates import choose, load_candidates, rank
 from vgatewayd.setup.traffic import survey_log
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 FRAMES = [(0x100, bytes([n]) * 2 + bytes(6)) for n in range(9)] + [(0x200, b"\1\0"), (0x300, b"")]
 

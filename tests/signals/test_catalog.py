@@ -9,7 +9,7 @@ from vgatewayd.core.frames import frame, join
 from vgatewayd.signals.catalog import MAX_FURTHER_SOURCES
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.listing import decoded_frames
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 RPM_1000 = bytes.fromhex("ffffff401fffffff")
 

@@ -17,7 +17,7 @@ from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.directory import BusMessages, Directory
 from vgatewayd.signals.listing import decoded_frames, decoded_lines
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 MULTIPLEXED = """VERSION ""
 BO_ 1 M: 8 X

@@ -10,7 +10,7 @@ from vgatewayd.config.signal import QuantityName, StatedRole
 from vgatewayd.signals.dbc import built_in_messages, load_messages
 from vgatewayd.signals.roles import PARTS, Origin, Quantity, names, unit_of
 from vgatewayd.signals.roles.resolve import role_of
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 
 def role(name, unit="", bits=16, scale=1, offset=0, **more):

@@ -13,8 +13,8 @@ from vgatewayd.drives import log_config, read_frames
 from vgatewayd.outputs.spool import Spool
 from vgatewayd.outputs.spool_faults import request_reset
 from vgatewayd.pipeline import Counts, Pipeline
+from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation.drive import DBC, simulate_drive
-from vgatewayd.vehicle import load_vehicle
 
 CASES = Path(__file__).parents[1] / "cases"
 ALARMS = {"faulty", "check", "danger", "active"}

@@ -14,7 +14,7 @@ from vgatewayd.core.verdicts import Verdict
 from vgatewayd.daemon import Daemon
 from vgatewayd.onboard.listener import Listener
 from vgatewayd.onboard.talker import Talker
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 DELAY_S = 0.005
 

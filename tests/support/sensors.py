@@ -11,7 +11,7 @@ from vgatewayd.core.frames import NO_FRAMES, frame
 from vgatewayd.drives import log_config, read_drive
 from vgatewayd.sensors.reasons import verdict_of
 from vgatewayd.signals.collector import Collector
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 
 class Run:

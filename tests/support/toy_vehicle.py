@@ -10,7 +10,7 @@ from scipy.signal import lfilter
 from vgatewayd.drives import log_config
 from vgatewayd.learning.learn import learn
 from vgatewayd.replay import Replay
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 START, STEP_S = 1_700_000_000, 0.5
 # Each signal is a message of its own: its part, unit and scale.

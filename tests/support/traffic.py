@@ -10,7 +10,7 @@ from vgatewayd.config.root import Config
 from vgatewayd.core.frames import frame, join
 from vgatewayd.diagnosis.model import Model
 from vgatewayd.pipeline import Counts, Pipeline
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 DBC = """VERSION ""
 BU_: ECM ABS BCM

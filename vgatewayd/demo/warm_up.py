@@ -17,8 +17,8 @@ from vgatewayd.config.root import Config, load_config
 from vgatewayd.core.frames import frame
 from vgatewayd.diagnosis.diagnoser import Diagnoser
 from vgatewayd.pipeline import Counts, Pipeline
+from vgatewayd.signals.vehicle import load_model_for, load_vehicle
 from vgatewayd.signals.windows import CELL, WINDOW_S, Windows
-from vgatewayd.vehicle import load_model_for, load_vehicle
 
 REHEARSED_WINDOWS = 8
 

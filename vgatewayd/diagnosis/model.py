@@ -21,9 +21,9 @@ from vgatewayd.diagnosis import migration
 from vgatewayd.diagnosis.features import FEATURE_NAMES
 from vgatewayd.diagnosis.learned import Learned, PaperLearned
 from vgatewayd.diagnosis.memory import INPUT_NAMES
-from vgatewayd.diagnosis.parts import Parts
 from vgatewayd.sensors.rules import Rule
 from vgatewayd.signals.catalog import Catalog
+from vgatewayd.signals.parts import Parts
 from vgatewayd.signals.signal import Signal
 
 VERSION = "2"

@@ -20,7 +20,7 @@ from vgatewayd.learning.progress import Stages, silent
 from vgatewayd.learning.recordings import read_recording
 from vgatewayd.learning.stretches import Stretch
 from vgatewayd.replay import Replay
-from vgatewayd.vehicle import Vehicle
+from vgatewayd.signals.vehicle import Vehicle
 
 DEADLINE_S = 300
 MERGE_S = 60  # Alarms this close together are one false alarm.

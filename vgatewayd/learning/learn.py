@@ -14,7 +14,6 @@ from vgatewayd.core.frames import Array
 from vgatewayd.core.logging import printable
 from vgatewayd.diagnosis.model import Coding, Model
 from vgatewayd.diagnosis.needs import MIN_HOURS
-from vgatewayd.diagnosis.parts import Parts, group_signals
 from vgatewayd.learning.labels import Label, read_labels
 from vgatewayd.learning.parts_file import read_parts
 from vgatewayd.learning.progress import Stages, silent
@@ -25,8 +24,9 @@ from vgatewayd.learning.selection import Selection, select_signals
 from vgatewayd.learning.stretches import RealFault, Stretch, hours_of
 from vgatewayd.outputs.exclusions import Exclusion, describe
 from vgatewayd.outputs.fault_segments import FaultSegment
+from vgatewayd.signals.parts import Parts, group_signals
 from vgatewayd.signals.signal import Signal
-from vgatewayd.vehicle import Vehicle
+from vgatewayd.signals.vehicle import Vehicle
 
 if TYPE_CHECKING:
     from vgatewayd.learning.training import Training

@@ -12,10 +12,10 @@ from vgatewayd.config.reading import read_toml
 from vgatewayd.config.section import Name, Section
 from vgatewayd.config.signal import StatedRole
 from vgatewayd.core.errors import InputError
-from vgatewayd.diagnosis.parts import Parts
 from vgatewayd.signals.catalog import Catalog
+from vgatewayd.signals.parts import Parts
 from vgatewayd.signals.signal import Signal
-from vgatewayd.vehicle import require_signal
+from vgatewayd.signals.vehicle import require_signal
 
 _HEADING = """\
 # The signals of each part. Rename parts, or move signals between them, and then learn again with

@@ -13,8 +13,8 @@ from vgatewayd.learning.rebound import RuleLearner
 from vgatewayd.learning.stretches import Stretch, unbroken
 from vgatewayd.outputs.exclusions import Exclusion
 from vgatewayd.signals.catalog import Catalog
+from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.signals.windows import WINDOW_S, Windows
-from vgatewayd.vehicle import Vehicle
 
 _NO_READING = np.nan, np.nan, np.inf  # as of a signal that has not been heard
 

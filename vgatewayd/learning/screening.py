@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.parts import Parts
 from vgatewayd.learning.labels import Label
 from vgatewayd.learning.outages import PresenceTracker, find_outages
 from vgatewayd.outputs.exclusions import Exclusion, Timeline, exclusions_of
 from vgatewayd.outputs.fault_segments import FaultSegment, FaultTracker, merged
 from vgatewayd.outputs.recordings import note_of
 from vgatewayd.replay import Replay
+from vgatewayd.signals.parts import Parts
 from vgatewayd.signals.signal import Signal
+from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.signals.windows import WINDOW_S
-from vgatewayd.vehicle import Vehicle
 
 
 class Screening(NamedTuple):

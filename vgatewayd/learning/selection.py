@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.parts import Parts
 from vgatewayd.diagnosis.readings import TRAVEL, VALUE
 from vgatewayd.learning.profile import SETTLED
 from vgatewayd.learning.recordings import Recording
+from vgatewayd.signals.parts import Parts
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal
 

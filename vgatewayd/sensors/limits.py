@@ -21,7 +21,7 @@ from vgatewayd.sensors.limits_table import LIMITS, Band, When, above, below
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal
-from vgatewayd.vehicle import require_signal
+from vgatewayd.signals.vehicle import require_signal
 
 HEAL_S = 10.0
 MAX_SAMPLE_GAP_S = 60.0  # Samples further apart do not show that a value lasted.

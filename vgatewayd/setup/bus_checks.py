@@ -11,7 +11,7 @@ from vgatewayd.setup import link
 from vgatewayd.setup.coverage import coverage
 from vgatewayd.setup.findings import Finding, fail, ok, warn
 from vgatewayd.setup.traffic import Traffic, listen
-from vgatewayd.vehicle import Vehicle
+from vgatewayd.signals.vehicle import Vehicle
 
 _FIND_A_DBC = "`vgatewayd init --dbc FOLDER` ranks a folder of DBCs by how much each explains."
 

@@ -22,7 +22,7 @@ from vgatewayd.setup.bus_checks import check_buses, check_coverage
 from vgatewayd.setup.coverage import matches
 from vgatewayd.setup.findings import Finding, fail, ok, warn
 from vgatewayd.setup.traffic import Traffic
-from vgatewayd.vehicle import Vehicle, load_vehicle
+from vgatewayd.signals.vehicle import Vehicle, load_vehicle
 
 BROKER_LIMIT_S = 15
 HIDDEN_FROM_THE_SERVICE = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")

@@ -17,7 +17,7 @@ from vgatewayd.setup.candidates import Candidate, Ranking, choose, rank
 from vgatewayd.setup.coverage import matches
 from vgatewayd.setup.template import BusDraft, config_text
 from vgatewayd.setup.traffic import Traffic
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 SHOWN_DATABASES = 5
 SHOWN_IDS = 12

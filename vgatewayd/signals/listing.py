@@ -13,7 +13,7 @@ from vgatewayd.drives import read_frames
 from vgatewayd.onboard.listener import Listener
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.tables import FLOAT, SIGNED, STRAY
-from vgatewayd.vehicle import Vehicle
+from vgatewayd.signals.vehicle import Vehicle
 
 
 def decoded_lines(log: Path, vehicle: Vehicle) -> Iterator[str]:

@@ -20,8 +20,8 @@ from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import NO_FRAMES, join
 from vgatewayd.drives import log_config
 from vgatewayd.signals.collector import Collector
+from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation import parking
-from vgatewayd.vehicle import load_vehicle
 
 SCRIPTS = Path(__file__).parents[3] / "scripts"
 BODY = parking.layout()

@@ -9,7 +9,7 @@ from vgatewayd.assist.steering.model import Model
 from vgatewayd.assist.steering.networks import initial_weights
 from vgatewayd.assist.steering.recording import ANGLE, SPEED, record, training_drives
 from vgatewayd.drives import log_config
-from vgatewayd.vehicle import load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from vgatewayd.core.errors import InputError
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.roles import plain_unit
 from vgatewayd.signals.tables import NOT_AVAILABLE, VALID
-from vgatewayd.vehicle import require_signal
+from vgatewayd.signals.vehicle import require_signal
 
 SCANS = 5  # that are remembered, which bridges lost echoes
 STALE_S = 1.0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from vgatewayd.core.errors import InputError
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.roles import plain_unit
-from vgatewayd.vehicle import require_signal
+from vgatewayd.signals.vehicle import require_signal
 
 FRESH_S = 0.5  # An older sample says nothing of a picture.
 

@@ -14,7 +14,7 @@ from vgatewayd.core.frames import Array
 from vgatewayd.drives import read_frames
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.tables import VALID
-from vgatewayd.vehicle import Vehicle
+from vgatewayd.signals.vehicle import Vehicle
 
 FEWEST_PICTURES = 100
 _MOST_PICTURES = 30_000  # 1.2 GB. A longer drive's pictures are taken farther apart.

@@ -15,6 +15,6 @@ def command(
     """Print the signal values of each frame that a DBC knows, as JSON lines."""
     from vgatewayd.drives import log_config
     from vgatewayd.signals.listing import decoded_lines
-    from vgatewayd.vehicle import load_vehicle
+    from vgatewayd.signals.vehicle import load_vehicle
 
     sys.stdout.writelines(decoded_lines(log, load_vehicle(log_config(dbc or [], config, [log]))))

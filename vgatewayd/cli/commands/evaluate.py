@@ -22,7 +22,7 @@ def command(
     from vgatewayd.learning.evaluation import evaluate
     from vgatewayd.learning.figures import describe, figures
     from vgatewayd.learning.progress import print_results, progress_bars
-    from vgatewayd.vehicle import load_model_for, load_vehicle
+    from vgatewayd.signals.vehicle import load_model_for, load_vehicle
 
     vehicle = load_vehicle(log_config(dbc or [], config, logs))
     learned = load_model_for(vehicle.config, model)

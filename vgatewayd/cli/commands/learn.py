@@ -33,7 +33,7 @@ def command(
     from vgatewayd.learning.parts_file import write_parts
     from vgatewayd.learning.progress import print_results, progress_bars
     from vgatewayd.learning.summary import summarise
-    from vgatewayd.vehicle import load_vehicle
+    from vgatewayd.signals.vehicle import load_vehicle
 
     is_model = has_metadata("vgatewayd")
     require_model_writable(out, [*logs, *(dbc or []), config, parts, labels], is_model, force)

@@ -29,7 +29,7 @@ def command(
     from vgatewayd.drives import log_config
     from vgatewayd.replay import Replay
     from vgatewayd.replay_outputs import ReplayOutputs
-    from vgatewayd.vehicle import load_model_for, load_vehicle
+    from vgatewayd.signals.vehicle import load_model_for, load_vehicle
 
     inputs = [*logs, *(dbc or []), model, config]
     if report:

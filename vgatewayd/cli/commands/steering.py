@@ -92,7 +92,7 @@ def learn(
     from vgatewayd.assist.steering.lesson import read_lesson, read_steering
     from vgatewayd.assist.steering.training import clone_driver
     from vgatewayd.drives import log_config
-    from vgatewayd.vehicle import load_vehicle
+    from vgatewayd.signals.vehicle import load_vehicle
 
     is_model = has_metadata(KEY)
     require_model_writable(out, [pictures, log, *(dbc or []), config], is_model, force)
