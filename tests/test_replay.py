@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from tests.support.traffic import DBC, START, events, in_order, last, send
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.buses.logs.writing import candump_text
 from vgatewayd.core.errors import InputError
-from vgatewayd.drives import log_config
 from vgatewayd.replay import Replay
 from vgatewayd.signals.vehicle import load_vehicle
 

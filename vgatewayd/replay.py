@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from vgatewayd.buses.logs.drives import read_drive
 from vgatewayd.core.frames import Frames
-from vgatewayd.drives import read_drive
 from vgatewayd.pipeline import MOST_FRAMES, Counts, Pipeline
 from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.step import Step

@@ -6,10 +6,10 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from vgatewayd.buses.logs.drives import log_config, read_frames
 from vgatewayd.buses.logs.writing import candump_text
 from vgatewayd.core.frames import Frames, join
 from vgatewayd.diagnosis.needs import MIN_HOURS
-from vgatewayd.drives import log_config, read_frames
 from vgatewayd.pipeline import Counts
 from vgatewayd.simulation.whole_bus import simulate_whole_bus, whole_bus_dbc
 

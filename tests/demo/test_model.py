@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from vgatewayd import DATA
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.demo.session import CONFIG, demo_drive
 from vgatewayd.diagnosis.model import load_model
-from vgatewayd.drives import log_config
 from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation.drive import DBC
 from vgatewayd.simulation.faults import SCENARIOS

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import toy_vehicle as toy
-from vgatewayd.drives import log_config
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.learning.learn import learn
 from vgatewayd.replay import Replay
 from vgatewayd.signals.vehicle import load_vehicle

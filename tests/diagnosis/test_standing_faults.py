@@ -5,9 +5,9 @@ import pytest
 from tests.support.days import CASES, Days, changes, demo_model
 from tests.support.traffic import events, last
 from vgatewayd import DATA
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.config.root import load_config
 from vgatewayd.config.signal import SignalNote
-from vgatewayd.drives import log_config
 from vgatewayd.simulation.drive import DBC
 from vgatewayd.simulation.faults import Damage, DeadNode, Failure, PartFault, SensorFault
 

@@ -1,9 +1,9 @@
 import pytest
 
 from tests.support import toy_vehicle as toy
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.core.errors import InputError
 from vgatewayd.diagnosis.model import load_model
-from vgatewayd.drives import log_config
 from vgatewayd.learning.parts_file import read_parts, write_parts
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.vehicle import load_vehicle

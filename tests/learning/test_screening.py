@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from tests.support import toy_vehicle as toy
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.config.limit import Limit
 from vgatewayd.core.errors import InputError
-from vgatewayd.drives import log_config
 from vgatewayd.learning.calibration import Peak
 from vgatewayd.learning.learn import learn
 from vgatewayd.learning.screening import choose_exclusions, screen

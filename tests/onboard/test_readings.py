@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.onboard.test_replay import alarms, last, replay
-from vgatewayd.drives import log_config
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.signals.listing import decoded_lines
 from vgatewayd.signals.vehicle import load_vehicle
 

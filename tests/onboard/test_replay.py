@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from vgatewayd.drives import log_config
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.protocols.obd import single_frame
 from vgatewayd.replay import Replay
 from vgatewayd.signals.dbc import built_in_messages

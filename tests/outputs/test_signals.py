@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.steps import EPOCH, windows
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.config.publish import Publish
 from vgatewayd.core.errors import InputError
-from vgatewayd.drives import log_config
 from vgatewayd.outputs.signals import SignalFeed
 from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.signals.windows import FAULTY

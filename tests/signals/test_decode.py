@@ -10,8 +10,8 @@ from cantools.database.conversion import BaseConversion
 from hypothesis import given
 from hypothesis import strategies as st
 
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.core.frames import ERROR, OWN, REMOTE, frame, join
-from vgatewayd.drives import log_config
 from vgatewayd.signals.bits import read_bits, write_bits
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.decode import Decoder

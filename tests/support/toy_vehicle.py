@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import lfilter
 
-from vgatewayd.drives import log_config
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.learning.learn import learn
 from vgatewayd.replay import Replay
 from vgatewayd.signals.vehicle import load_vehicle

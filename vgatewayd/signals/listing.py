@@ -8,8 +8,8 @@ from pathlib import Path
 
 import structlog
 
+from vgatewayd.buses.logs.drives import read_frames
 from vgatewayd.core.frames import Frames
-from vgatewayd.drives import read_frames
 from vgatewayd.onboard.listener import Listener
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.tables import FLOAT, SIGNED, STRAY

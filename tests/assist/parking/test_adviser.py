@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from vgatewayd.assist.parking import network
 from vgatewayd.assist.parking.adviser import ParkingAdviser
 from vgatewayd.assist.parking.geometry import blind_gaps
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.config.parking import Parking, RangeSensor
 from vgatewayd.config.reading import read_toml
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import NO_FRAMES, join
-from vgatewayd.drives import log_config
 from vgatewayd.signals.collector import Collector
 from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation import parking

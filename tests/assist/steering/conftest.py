@@ -8,7 +8,7 @@ from vgatewayd.assist.steering.header import Header
 from vgatewayd.assist.steering.model import Model
 from vgatewayd.assist.steering.networks import initial_weights
 from vgatewayd.assist.steering.recording import ANGLE, SPEED, record, training_drives
-from vgatewayd.drives import log_config
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.signals.vehicle import load_vehicle
 
 

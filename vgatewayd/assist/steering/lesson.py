@@ -9,9 +9,9 @@ import numpy as np
 from vgatewayd.assist.steering.controls import FRESH_S, find_controls
 from vgatewayd.assist.steering.design import Car, Design
 from vgatewayd.assist.steering.pictures import crop, read_folder, read_video
+from vgatewayd.buses.logs.drives import read_frames
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import Array
-from vgatewayd.drives import read_frames
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.tables import VALID
 from vgatewayd.signals.vehicle import Vehicle

@@ -13,7 +13,7 @@ def command(
     config: LogConfig = None,
 ) -> None:
     """Print the signal values of each frame that a DBC knows, as JSON lines."""
-    from vgatewayd.drives import log_config
+    from vgatewayd.buses.logs.drives import log_config
     from vgatewayd.signals.listing import decoded_lines
     from vgatewayd.signals.vehicle import load_vehicle
 

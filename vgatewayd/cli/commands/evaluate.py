@@ -18,7 +18,7 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON.")] = False,
 ) -> None:
     """Measure a model on spare drives: false alarms, and injected faults found and named."""
-    from vgatewayd.drives import log_config
+    from vgatewayd.buses.logs.drives import log_config
     from vgatewayd.learning.evaluation import evaluate
     from vgatewayd.learning.figures import describe, figures
     from vgatewayd.learning.progress import print_results, progress_bars

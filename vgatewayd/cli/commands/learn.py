@@ -27,8 +27,8 @@ def command(
     force: Force = False,
 ) -> None:
     """Learn a model from healthy drives, and say what it can and cannot see."""
+    from vgatewayd.buses.logs.drives import log_config
     from vgatewayd.diagnosis.model import save_model
-    from vgatewayd.drives import log_config
     from vgatewayd.learning.learn import learn
     from vgatewayd.learning.parts_file import write_parts
     from vgatewayd.learning.progress import print_results, progress_bars

@@ -25,8 +25,8 @@ def command(
     """Diagnose recorded drives, and print each MQTT message as a JSON line."""
     from rich.console import Console
 
+    from vgatewayd.buses.logs.drives import log_config
     from vgatewayd.core.verdicts import topic_root
-    from vgatewayd.drives import log_config
     from vgatewayd.replay import Replay
     from vgatewayd.replay_outputs import ReplayOutputs
     from vgatewayd.signals.vehicle import load_model_for, load_vehicle

@@ -91,7 +91,7 @@ def learn(
     from vgatewayd.assist.steering.header import KEY, Header
     from vgatewayd.assist.steering.lesson import read_lesson, read_steering
     from vgatewayd.assist.steering.training import clone_driver
-    from vgatewayd.drives import log_config
+    from vgatewayd.buses.logs.drives import log_config
     from vgatewayd.signals.vehicle import load_vehicle
 
     is_model = has_metadata(KEY)
