@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from vgatewayd.config.bus import Bus
 from vgatewayd.core.frames import frame, join
-from vgatewayd.queues import InputQueue
+from vgatewayd.gateway.input_queue import InputQueue
 
 
 def queue_of(capacity, *priority):

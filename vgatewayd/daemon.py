@@ -148,7 +148,7 @@ class Daemon:
             pipeline.enable_probes()
         buses = range(len(config.bus))
         if pipeline.gateway and any(has_express(pipeline, bus, self._capture) for bus in buses):
-            from vgatewayd.express import compile_express
+            from vgatewayd.gateway.fast_path import compile_express
 
             compile_express(pipeline.gateway)
         return pipeline

@@ -17,10 +17,10 @@ from vgatewayd.core.frames import NO_FRAMES, OWN, Frames
 from vgatewayd.core.verdicts import Message, Verdict
 from vgatewayd.diagnosis.events.faults import SavedFault
 from vgatewayd.diagnosis.events.manager import EventManager, Reported
+from vgatewayd.gateway.input_queue import InputQueue
 from vgatewayd.monitors import Monitors
 from vgatewayd.outputs.signals import SignalFeed
 from vgatewayd.payloads import Payloads
-from vgatewayd.queues import InputQueue
 from vgatewayd.sensors.loopback import PASSIVE
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.vehicle import Vehicle

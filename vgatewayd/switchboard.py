@@ -13,9 +13,9 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vgatewayd.buses.junction import Junction
 from vgatewayd.buses.link import Link, StartExpress
 from vgatewayd.buses.ports import Port, is_python_can, open_port
+from vgatewayd.buses.routing_lock import Junction
 from vgatewayd.buses.udp import UdpPort
 from vgatewayd.config.bus import Bus
 from vgatewayd.core.frames import NO_FRAMES, OWN, Frames
@@ -123,7 +123,7 @@ class Switchboard:
         gateway = self.pipeline.gateway
         if not gateway or not has_express(self.pipeline, bus, self._capture):
             return None
-        from vgatewayd.express import Express
+        from vgatewayd.gateway.fast_path import Express
 
         return partial(Express, gateway, self.junction)
 

@@ -11,11 +11,11 @@ import pytest
 from tests.support.live_routes import BUSES, live_routes
 from tests.support.routing import Bench, contents, route
 from tests.support.traffic import in_order, new_pipeline, send
-from vgatewayd import express
 from vgatewayd.buses import link
 from vgatewayd.buses.batch_socket import INBOX_FRAMES
-from vgatewayd.buses.junction import Junction
+from vgatewayd.buses.routing_lock import Junction
 from vgatewayd.core.frames import ERROR, FD, REMOTE, frame, join
+from vgatewayd.gateway import fast_path as express
 
 A_TO_B = route('bus="a", id=1', 'bus="b"', "deadline_ms = 60000")
 

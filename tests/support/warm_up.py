@@ -5,7 +5,7 @@ import sys
 import tempfile
 
 from tests.support.routing import Bench
-from vgatewayd.express import compile_express
+from vgatewayd.gateway.fast_path import compile_express
 
 if __name__ == "__main__":
     compile_express(Bench())

@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING, Protocol
 import structlog
 
 from vgatewayd.buses.batch_socket import BatchSocket
-from vgatewayd.buses.junction import CLOSED, Junction
 from vgatewayd.buses.ports import Port, open_port, why_down
+from vgatewayd.buses.routing_lock import CLOSED, Junction
 from vgatewayd.buses.socketcan import Doorbell, SocketCanPort
 from vgatewayd.config.bus import Bus
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import Frames
 
 if TYPE_CHECKING:
-    from vgatewayd.express import Express
+    from vgatewayd.gateway.fast_path import Express
 
 StartExpress = Callable[[BatchSocket, Doorbell | None], "Express"]
 

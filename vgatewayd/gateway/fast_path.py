@@ -24,7 +24,7 @@ from vgatewayd.buses.batch_socket import (
     link_vectors,
     send_frames,
 )
-from vgatewayd.buses.junction import CLOSED, Junction
+from vgatewayd.buses.routing_lock import CLOSED, Junction
 from vgatewayd.buses.socketcan import Doorbell
 from vgatewayd.core.frames import FRAME, Array
 from vgatewayd.core.kernel import helper_kernel, lean_kernel
