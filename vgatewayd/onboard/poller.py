@@ -11,7 +11,7 @@ from math import inf
 
 from vgatewayd.config.obd import Obd
 from vgatewayd.core.frames import Frames, frame
-from vgatewayd.onboard.vigil import Vigil
+from vgatewayd.onboard.wake_policy import Vigil
 from vgatewayd.protocols import obd
 from vgatewayd.protocols.obd_transport import FIRST_FRAME, MAX_PAUSE_S, IsoTpReader
 
