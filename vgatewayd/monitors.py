@@ -12,14 +12,14 @@ from vgatewayd.core.verdicts import Verdict
 from vgatewayd.diagnosis.events.faults import EventId
 from vgatewayd.diagnosis.events.manager import Reported
 from vgatewayd.diagnosis.monitor import Batch, Monitor
+from vgatewayd.diagnosis.rebound.collector import Collector
+from vgatewayd.diagnosis.rebound.monitor import ReboundMonitor
+from vgatewayd.diagnosis.rebound.tables import CHANGE
 from vgatewayd.diagnosis.unlearned import NoModelMonitor
 from vgatewayd.onboard.listener import Listener
 from vgatewayd.onboard.monitor import CodesMonitor
 from vgatewayd.sensors.limits import Limits
-from vgatewayd.sensors.monitor import ReboundMonitor
-from vgatewayd.sensors.tables import CHANGE
 from vgatewayd.signals.catalog import Catalog
-from vgatewayd.signals.collector import Collector
 from vgatewayd.signals.parts import group_signals
 from vgatewayd.signals.windows import CELL, Windows
 

@@ -70,8 +70,8 @@ class Pipeline:
         return self._monitors.collector.awake
 
     def enable_routes(self) -> "Gateway":
+        from vgatewayd.diagnosis.rebound.screen import Screen
         from vgatewayd.gateway.gateway import Gateway
-        from vgatewayd.sensors.screen import Screen
 
         plausible = Screen(self.catalog, self._rules).plausible
         self.gateway = Gateway(

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.traffic import in_order, new_pipeline, send
+from vgatewayd.diagnosis.rebound.collector import Collector
 from vgatewayd.learning.rebound import RuleLearner
-from vgatewayd.signals.collector import Collector
 
 
 def test_rules_hold_what_the_drives_showed_and_not_the_pauses_between_them(tmp_path):

@@ -2,8 +2,8 @@ import pytest
 
 from tests.support.traffic import START, events, hear, in_order, last, new_pipeline, send
 from vgatewayd.core.frames import ERROR, frame
-from vgatewayd.sensors.rules import Rule
-from vgatewayd.sensors.screen import Screen
+from vgatewayd.diagnosis.rebound.rules import Rule
+from vgatewayd.diagnosis.rebound.screen import Screen
 
 LEARNED = Rule(10, 0, 120, jump=2, period_s=0.1, gap_s=0.5, wait_s=1, presence=1, blamed=0)
 

@@ -7,8 +7,8 @@ from tests.support.sensors import Run, during
 from tests.support.traffic import DBC, send
 from vgatewayd.config.signal import SignalNote
 from vgatewayd.core.verdicts import Verdict
+from vgatewayd.diagnosis.rebound.collector import Collector
 from vgatewayd.signals.catalog import Catalog
-from vgatewayd.signals.collector import Collector
 from vgatewayd.signals.windows import FAULTY
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from tests.support.traffic import START, in_order
 from vgatewayd.buses.logs.drives import log_config, read_drive
 from vgatewayd.core.frames import NO_FRAMES, frame
-from vgatewayd.sensors.reasons import verdict_of
-from vgatewayd.signals.collector import Collector
+from vgatewayd.diagnosis.rebound.collector import Collector
+from vgatewayd.diagnosis.rebound.reasons import verdict_of
 from vgatewayd.signals.vehicle import load_vehicle
 
 

@@ -21,7 +21,7 @@ from vgatewayd.diagnosis import migration
 from vgatewayd.diagnosis.features import FEATURE_NAMES
 from vgatewayd.diagnosis.learned import Learned, PaperLearned
 from vgatewayd.diagnosis.memory import INPUT_NAMES
-from vgatewayd.sensors.rules import Rule
+from vgatewayd.diagnosis.rebound.rules import Rule
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.parts import Parts
 from vgatewayd.signals.signal import Signal

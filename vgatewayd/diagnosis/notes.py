@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from vgatewayd.diagnosis import symptoms as symptom
 from vgatewayd.diagnosis.blame import Manner
+from vgatewayd.diagnosis.rebound.reasons import reading
 from vgatewayd.diagnosis.view import View
 from vgatewayd.diagnosis.virtual import BY_PARTNERS
-from vgatewayd.sensors.reasons import reading
 from vgatewayd.signals.roles import Quantity
 
 _NAMED = 3  # signals in one sentence

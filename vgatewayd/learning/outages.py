@@ -11,10 +11,10 @@ from itertools import pairwise
 import numpy as np
 
 from vgatewayd.core.frames import Array, Frames
+from vgatewayd.diagnosis.rebound.rules import MOVING_KMH, TURNING_RPM
+from vgatewayd.diagnosis.rebound.silence import UNANSWERED
 from vgatewayd.outputs.fault_segments import FaultSegment
 from vgatewayd.protocols import obd
-from vgatewayd.sensors.rules import MOVING_KMH, TURNING_RPM
-from vgatewayd.sensors.silence import UNANSWERED
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal

@@ -3,7 +3,7 @@
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.sensors.rules import Rule
+from vgatewayd.diagnosis.rebound.rules import Rule
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.windows import CELL, FAULTY, OK, UNAVAILABLE, WINDOW_S, Windows
 

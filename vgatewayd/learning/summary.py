@@ -12,11 +12,11 @@ from vgatewayd.core.logging import printable
 from vgatewayd.diagnosis.memory import PARTNERS
 from vgatewayd.diagnosis.needs import GOOD_DRIVES, GOOD_HOURS, minutes_lacking
 from vgatewayd.diagnosis.notes import duration
+from vgatewayd.diagnosis.rebound.reasons import reading
 from vgatewayd.diagnosis.virtual import BY_PARTNERS
 from vgatewayd.learning.guesses import guessed_roles
 from vgatewayd.learning.learn import Lesson
 from vgatewayd.learning.outages import REGULAR_SHARE
-from vgatewayd.sensors.reasons import reading
 
 _UNCHECKED = 0.6  # of a signal's spread; always guessing its mean errs by about 0.8
 _MOST_NAMES = 30

@@ -19,7 +19,7 @@ from vgatewayd.config.parking import Parking, RangeSensor
 from vgatewayd.config.reading import read_toml
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import NO_FRAMES, join
-from vgatewayd.signals.collector import Collector
+from vgatewayd.diagnosis.rebound.collector import Collector
 from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation import parking
 

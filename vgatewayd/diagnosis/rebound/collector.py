@@ -13,10 +13,10 @@ from pydantic import ValidationError
 
 from vgatewayd.core.frames import NO_FRAMES, Array, Frames
 from vgatewayd.core.verdicts import Verdict
-from vgatewayd.sensors.memory import Memory, dump_memory, load_fault, load_memory
-from vgatewayd.sensors.rules import Rule, rule_row
-from vgatewayd.sensors.scan import CLOCK, scan, window_end
-from vgatewayd.sensors.tables import CHANGE, RULE, UP, new_buses, new_tracks, new_vehicles
+from vgatewayd.diagnosis.rebound.memory import Memory, dump_memory, load_fault, load_memory
+from vgatewayd.diagnosis.rebound.rules import Rule, rule_row
+from vgatewayd.diagnosis.rebound.scan import CLOCK, scan, window_end
+from vgatewayd.diagnosis.rebound.tables import CHANGE, RULE, UP, new_buses, new_tracks, new_vehicles
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.windows import CELL, WINDOW_S, Windows

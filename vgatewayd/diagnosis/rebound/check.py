@@ -9,8 +9,8 @@ other jump is taken as a real step and anchors the rule anew; only many, to and 
 import numpy as np
 
 from vgatewayd.core.kernel import as_int, helper_kernel
-from vgatewayd.sensors.silence import WAITS
-from vgatewayd.sensors.tables import (
+from vgatewayd.diagnosis.rebound.silence import WAITS
+from vgatewayd.diagnosis.rebound.tables import (
     AT_RAIL,
     ERRATIC,
     IMPOSSIBLE,

@@ -3,9 +3,9 @@
 from math import inf, isclose, isfinite, nan
 from typing import NamedTuple
 
-from vgatewayd.sensors.rebound import CONFIRM_S
-from vgatewayd.sensors.silence import SILENCE_S, WAITS
-from vgatewayd.sensors.tables import DRIVING, REGULAR, RULE, SPORADIC, UNTOLD
+from vgatewayd.diagnosis.rebound.check import CONFIRM_S
+from vgatewayd.diagnosis.rebound.silence import SILENCE_S, WAITS
+from vgatewayd.diagnosis.rebound.tables import DRIVING, REGULAR, RULE, SPORADIC, UNTOLD
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from vgatewayd.core.frames import ERROR, OWN, Array, Frames
 from vgatewayd.core.kernel import as_int, helper_kernel, lean_kernel
-from vgatewayd.sensors.presence import call_roll
-from vgatewayd.sensors.rebound import check_sample, state_by_values
-from vgatewayd.sensors.silence import (
+from vgatewayd.diagnosis.rebound.check import check_sample, state_by_values
+from vgatewayd.diagnosis.rebound.presence import call_roll
+from vgatewayd.diagnosis.rebound.silence import (
     cause_of_absence,
     cause_of_silence,
     close_bus_window,
@@ -14,7 +14,7 @@ from vgatewayd.sensors.silence import (
     note_frame,
     note_use,
 )
-from vgatewayd.sensors.tables import MISSING, NOT_SENT, PLAUSIBLE, SILENT, UP
+from vgatewayd.diagnosis.rebound.tables import MISSING, NOT_SENT, PLAUSIBLE, SILENT, UP
 from vgatewayd.signals.tables import STRAY, VALID
 from vgatewayd.signals.windows import FAULTY, UNAVAILABLE, WINDOW_S
 

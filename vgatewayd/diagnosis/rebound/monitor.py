@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from vgatewayd.core.verdicts import Verdict
 from vgatewayd.diagnosis.monitor import Batch
-from vgatewayd.sensors.reasons import verdict_of
+from vgatewayd.diagnosis.rebound.collector import Collector
+from vgatewayd.diagnosis.rebound.reasons import verdict_of
 from vgatewayd.signals.catalog import Catalog
-from vgatewayd.signals.collector import Collector
 
 
 class ReboundMonitor:

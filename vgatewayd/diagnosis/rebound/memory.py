@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 
 from vgatewayd.core.frames import Array
 from vgatewayd.core.verdicts import Verdict
-from vgatewayd.sensors.presence import LONGEST_WAIT_S
-from vgatewayd.sensors.tables import (
+from vgatewayd.diagnosis.rebound.presence import LONGEST_WAIT_S
+from vgatewayd.diagnosis.rebound.tables import (
     AT_RAIL,
     ERRATIC,
     FIXED_MODES,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vgatewayd.core.verdicts import Verdict
-from vgatewayd.sensors import tables
+from vgatewayd.diagnosis.rebound import tables
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import SUSPECT

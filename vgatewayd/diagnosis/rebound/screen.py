@@ -6,11 +6,11 @@ import numpy as np
 
 from vgatewayd.core.frames import Array, Frames
 from vgatewayd.core.kernel import lean_kernel
-from vgatewayd.sensors.rebound import check_sample
-from vgatewayd.sensors.rules import Rule
-from vgatewayd.sensors.tables import NO_READING, PLACEHOLDER, PLAUSIBLE
+from vgatewayd.diagnosis.rebound.check import check_sample
+from vgatewayd.diagnosis.rebound.collector import SensorTables
+from vgatewayd.diagnosis.rebound.rules import Rule
+from vgatewayd.diagnosis.rebound.tables import NO_READING, PLACEHOLDER, PLAUSIBLE
 from vgatewayd.signals.catalog import Catalog
-from vgatewayd.signals.collector import SensorTables
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.tables import STRAY
 

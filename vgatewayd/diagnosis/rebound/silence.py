@@ -8,7 +8,7 @@ import numpy as np
 
 from vgatewayd.core.frames import ERROR, EXTENDED, OWN, Array
 from vgatewayd.core.kernel import as_int, helper_kernel
-from vgatewayd.sensors.tables import (
+from vgatewayd.diagnosis.rebound.tables import (
     ASLEEP,
     BUS_ASLEEP,
     BUS_OFF,

@@ -10,7 +10,7 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.core.kernel import helper_kernel
-from vgatewayd.sensors.silence import (
+from vgatewayd.diagnosis.rebound.silence import (
     SILENCE_S,
     SLEEP_S,
     TRAFFIC_KEPT,
@@ -19,7 +19,7 @@ from vgatewayd.sensors.silence import (
     patience_s,
     usual_gap_s,
 )
-from vgatewayd.sensors.tables import (
+from vgatewayd.diagnosis.rebound.tables import (
     DRIVING,
     IN_USE,
     MOST_MODES,

@@ -1,0 +1,1 @@
+"""The rebound check (SFDS): impossible values, jumps and silence."""
