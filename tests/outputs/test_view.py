@@ -23,10 +23,10 @@ from tests.support.steps import (
     windows,
 )
 from vgatewayd.core.verdicts import ALARMING, SEVERITY
+from vgatewayd.diagnosis.loopback.table import Result
 from vgatewayd.outputs.overview import MAX_CODES_FOUND, MAX_EVENTS, trouble
 from vgatewayd.outputs.trend import POINTS, Trend
 from vgatewayd.outputs.view import View
-from vgatewayd.sensors.loopback_table import Result
 from vgatewayd.signals.signal import Signal
 from vgatewayd.step import Observation, Step
 

@@ -16,11 +16,11 @@ from vgatewayd.config.root import Config
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import ERROR, EXTENDED, MAX_STANDARD_ID, OWN, REMOTE, Frames, join
 from vgatewayd.core.verdicts import Verdict
+from vgatewayd.diagnosis.loopback.monitor import Loopback
+from vgatewayd.diagnosis.loopback.table import Row, Table
 from vgatewayd.onboard.address_claim import AddressClaim
 from vgatewayd.onboard.poller import TIMEOUT_S, Poller
 from vgatewayd.protocols import j1939, obd
-from vgatewayd.sensors.loopback import Loopback
-from vgatewayd.sensors.loopback_table import Row, Table
 from vgatewayd.signals.catalog import Catalog
 
 YIELD_S = 10.0  # after another tester's last request

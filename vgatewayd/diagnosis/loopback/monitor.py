@@ -15,9 +15,9 @@ import numpy as np
 
 from vgatewayd.core.frames import NO_FRAMES, OWN, Frames, frame, payload
 from vgatewayd.core.verdicts import Verdict
+from vgatewayd.diagnosis.loopback.probes import Question, Reply, question
+from vgatewayd.diagnosis.loopback.table import PASSIVE, Result, Row, Table
 from vgatewayd.diagnosis.monitor import Batch
-from vgatewayd.sensors.loopback_probes import Question, Reply, question
-from vgatewayd.sensors.loopback_table import PASSIVE, Result, Row, Table
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.signal import Signal
 
