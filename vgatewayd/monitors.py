@@ -11,6 +11,7 @@ from vgatewayd.core.frames import Frames
 from vgatewayd.core.verdicts import Verdict
 from vgatewayd.diagnosis.events.faults import EventId
 from vgatewayd.diagnosis.events.manager import Reported
+from vgatewayd.diagnosis.limits.monitor import Limits
 from vgatewayd.diagnosis.monitor import Batch, Monitor
 from vgatewayd.diagnosis.rebound.collector import Collector
 from vgatewayd.diagnosis.rebound.monitor import ReboundMonitor
@@ -18,7 +19,6 @@ from vgatewayd.diagnosis.rebound.tables import CHANGE
 from vgatewayd.diagnosis.unlearned import NoModelMonitor
 from vgatewayd.onboard.listener import Listener
 from vgatewayd.onboard.monitor import CodesMonitor
-from vgatewayd.sensors.limits import Limits
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.parts import group_signals
 from vgatewayd.signals.windows import CELL, Windows

@@ -3,9 +3,9 @@ import pytest
 
 from tests.support.onboard import make_catalog
 from vgatewayd.core.errors import InputError
+from vgatewayd.diagnosis.limits.monitor import Limits
+from vgatewayd.diagnosis.limits.table import ENGINE_SPEEDS, LIMITS, ROAD_SPEEDS
 from vgatewayd.diagnosis.monitor import Batch
-from vgatewayd.sensors.limits import Limits
-from vgatewayd.sensors.limits_table import ENGINE_SPEEDS, LIMITS, ROAD_SPEEDS
 from vgatewayd.signals.windows import CELL, FAULTY, OK, WINDOW_S, Windows
 
 RPM, COOLANT, VOLTS = "OBD.EngineSpeed", "OBD.CoolantTemp", "OBD.ModuleVoltage"

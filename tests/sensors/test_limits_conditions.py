@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.steps import windows
-from vgatewayd.sensors.limits_conditions import Conditions
-from vgatewayd.sensors.limits_table import When
+from vgatewayd.diagnosis.limits.conditions import Conditions
+from vgatewayd.diagnosis.limits.table import When
 from vgatewayd.signals.roles import Quantity, Role, unit_of
 from vgatewayd.signals.signal import Signal
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.sensors.limits_table import ENGINE_SPEEDS, ROAD_SPEEDS, Parameter, When
+from vgatewayd.diagnosis.limits.table import ENGINE_SPEEDS, ROAD_SPEEDS, Parameter, When
 from vgatewayd.signals.roles import Origin, Quantity
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import FAULTY, Windows

@@ -7,7 +7,7 @@ low pressure can heal, it is referred to the speed at which it failed, and to a 
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.sensors.limits_conditions import RUNNING_RPM
+from vgatewayd.diagnosis.limits.conditions import RUNNING_RPM
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import Windows

@@ -14,10 +14,10 @@ import numpy as np
 from vgatewayd.config.limit import Limit
 from vgatewayd.core.frames import Array
 from vgatewayd.core.verdicts import Verdict
+from vgatewayd.diagnosis.limits.conditions import Conditions
+from vgatewayd.diagnosis.limits.pump import Pump
+from vgatewayd.diagnosis.limits.table import LIMITS, Band, When, above, below
 from vgatewayd.diagnosis.monitor import Batch, PartOf
-from vgatewayd.sensors.limits_conditions import Conditions
-from vgatewayd.sensors.limits_pump import Pump
-from vgatewayd.sensors.limits_table import LIMITS, Band, When, above, below
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal

@@ -1,0 +1,1 @@
+"""Safety limits, which need no model."""
