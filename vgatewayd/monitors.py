@@ -9,6 +9,8 @@ import numpy as np
 from vgatewayd.config.root import Config
 from vgatewayd.core.frames import Frames
 from vgatewayd.core.verdicts import Verdict
+from vgatewayd.diagnosis.codes.listener import Listener
+from vgatewayd.diagnosis.codes.monitor import CodesMonitor
 from vgatewayd.diagnosis.events.faults import EventId
 from vgatewayd.diagnosis.events.manager import Reported
 from vgatewayd.diagnosis.limits.monitor import Limits
@@ -17,8 +19,6 @@ from vgatewayd.diagnosis.rebound.collector import Collector
 from vgatewayd.diagnosis.rebound.monitor import ReboundMonitor
 from vgatewayd.diagnosis.rebound.tables import CHANGE
 from vgatewayd.diagnosis.unlearned import NoModelMonitor
-from vgatewayd.onboard.listener import Listener
-from vgatewayd.onboard.monitor import CodesMonitor
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.parts import group_signals
 from vgatewayd.signals.windows import CELL, Windows

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.support.onboard import frames_of, make_catalog, make_listener, text_of
 from vgatewayd.buses.logs.drives import log_config, read_drive
 from vgatewayd.core.frames import frame, join
-from vgatewayd.onboard.listener import Listener
+from vgatewayd.diagnosis.codes.listener import Listener
 from vgatewayd.protocols.obd_transport import IsoTpReader
 
 

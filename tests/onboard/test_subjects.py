@@ -9,7 +9,7 @@ import pytest
 
 from tests.onboard.test_readings import CASES
 from tests.onboard.test_replay import last, replay
-from vgatewayd.onboard.subjects import OBD_READINGS, code_ranges, part_of_code
+from vgatewayd.diagnosis.codes.subjects import OBD_READINGS, code_ranges, part_of_code
 from vgatewayd.signals.roles import PARTS
 from vgatewayd.signals.vehicle import built_in_messages
 

@@ -12,7 +12,7 @@ from vgatewayd.config.root import Config
 from vgatewayd.core.frames import NO_FRAMES, OWN, frame, join, payload
 from vgatewayd.core.verdicts import Verdict
 from vgatewayd.daemon import Daemon
-from vgatewayd.onboard.listener import Listener
+from vgatewayd.diagnosis.codes.listener import Listener
 from vgatewayd.onboard.talker import Talker
 from vgatewayd.signals.vehicle import load_vehicle
 

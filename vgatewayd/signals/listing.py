@@ -10,7 +10,7 @@ import structlog
 
 from vgatewayd.buses.logs.drives import read_frames
 from vgatewayd.core.frames import Frames
-from vgatewayd.onboard.listener import Listener
+from vgatewayd.diagnosis.codes.listener import Listener
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.tables import FLOAT, SIGNED, STRAY
 from vgatewayd.signals.vehicle import Vehicle

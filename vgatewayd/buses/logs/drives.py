@@ -12,8 +12,8 @@ from vgatewayd.config.bus import Bus
 from vgatewayd.config.root import MAX_BUSES, Config, load_config
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import NO_FRAMES, Frames
+from vgatewayd.diagnosis.codes.listener import Listener
 from vgatewayd.diagnosis.rebound.collector import Collector
-from vgatewayd.onboard.listener import Listener
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.signals.windows import WINDOW_S, Windows

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from vgatewayd.core.verdicts import Verdict
+from vgatewayd.diagnosis.codes.listener import Listener
 from vgatewayd.diagnosis.monitor import Batch
-from vgatewayd.onboard.listener import Listener
 
 
 class CodesMonitor:

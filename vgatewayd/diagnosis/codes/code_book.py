@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from vgatewayd.core.verdicts import SEVERITY, Verdict
-from vgatewayd.onboard.subjects import Subject
+from vgatewayd.diagnosis.codes.subjects import Subject
 from vgatewayd.protocols.j1939 import MALFUNCTION, RED_STOP
 
 LAMP = "MIL"  # OBD-II's malfunction indicator lamp, which is announced like a code

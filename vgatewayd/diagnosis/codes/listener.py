@@ -21,8 +21,8 @@ from vgatewayd.core.frames import (
     payload,
 )
 from vgatewayd.core.verdicts import Verdict
-from vgatewayd.onboard.codes import LAMP, Code, CodeBook, Source
-from vgatewayd.onboard.subjects import J1939_SOURCES, OBD_SOURCES, PartOf, Subjects
+from vgatewayd.diagnosis.codes.code_book import LAMP, Code, CodeBook, Source
+from vgatewayd.diagnosis.codes.subjects import J1939_SOURCES, OBD_SOURCES, PartOf, Subjects
 from vgatewayd.protocols import j1939, obd
 from vgatewayd.protocols.j1939_transport import Group, TransportReader
 from vgatewayd.protocols.obd_transport import IsoTpReader

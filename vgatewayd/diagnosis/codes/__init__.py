@@ -1,0 +1,1 @@
+"""Trouble codes and lamps, as the control units report them."""
