@@ -13,7 +13,7 @@ from tests.support.two_gateways import free_udp_ports
 from vgatewayd import daemon
 from vgatewayd.buses.logs import read_log
 from vgatewayd.core.frames import frame, join
-from vgatewayd.diagnosis.model import Model, save_model
+from vgatewayd.diagnosis.model.file import Model, save_model
 from vgatewayd.outputs.recordings import Recordings
 from vgatewayd.protocols.flexray import FlexRayFrame
 from vgatewayd.protocols.ieee1722 import Stream

@@ -36,7 +36,7 @@ from vgatewayd.step import Output, Step
 from vgatewayd.switchboard import Switchboard, has_express
 
 if TYPE_CHECKING:
-    from vgatewayd.diagnosis.model import Model
+    from vgatewayd.diagnosis.model.file import Model
     from vgatewayd.outputs.capture import Capture
 
 Loaded = tuple[Vehicle, "Model | None"]

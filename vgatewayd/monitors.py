@@ -14,23 +14,23 @@ from vgatewayd.diagnosis.codes.monitor import CodesMonitor
 from vgatewayd.diagnosis.events.faults import EventId
 from vgatewayd.diagnosis.events.manager import Reported
 from vgatewayd.diagnosis.limits.monitor import Limits
+from vgatewayd.diagnosis.model.unlearned import NoModelMonitor
 from vgatewayd.diagnosis.monitor import Batch, Monitor
 from vgatewayd.diagnosis.rebound.collector import Collector
 from vgatewayd.diagnosis.rebound.monitor import ReboundMonitor
 from vgatewayd.diagnosis.rebound.tables import CHANGE
-from vgatewayd.diagnosis.unlearned import NoModelMonitor
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.parts import group_signals
 from vgatewayd.signals.windows import CELL, Windows
 
 if TYPE_CHECKING:
-    from vgatewayd.diagnosis.model import Model
+    from vgatewayd.diagnosis.model.file import Model
 
 
 def _model_monitor(setup: "Monitors") -> Monitor:
     if not setup.model:
         return NoModelMonitor(setup.part_of)
-    from vgatewayd.diagnosis.diagnoser import Diagnoser
+    from vgatewayd.diagnosis.model.monitor import Diagnoser
 
     return Diagnoser(setup.model, setup.catalog)
 

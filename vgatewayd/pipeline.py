@@ -29,7 +29,7 @@ from vgatewayd.step import Observation, Step
 
 if TYPE_CHECKING:
     from vgatewayd.assist.parking.adviser import ParkingAdviser
-    from vgatewayd.diagnosis.model import Model
+    from vgatewayd.diagnosis.model.file import Model
     from vgatewayd.gateway.gateway import Gateway
     from vgatewayd.onboard.talker import Talker
 

@@ -12,7 +12,7 @@ from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.step import Step
 
 if TYPE_CHECKING:
-    from vgatewayd.diagnosis.model import Model
+    from vgatewayd.diagnosis.model.file import Model
     from vgatewayd.outputs.capture import Capture
 
 LONGEST_STEP_S = 300.0  # of a slow log, so that its windows need little memory

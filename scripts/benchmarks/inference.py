@@ -10,10 +10,10 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis import recurrent
-from vgatewayd.diagnosis.forest import Forest, fault_log_odds
-from vgatewayd.diagnosis.tiles import LEAK
-from vgatewayd.diagnosis.vehicle_network import VehicleNetwork, vehicle_scores
+from vgatewayd.diagnosis.model import recurrent
+from vgatewayd.diagnosis.model.forest import Forest, fault_log_odds
+from vgatewayd.diagnosis.model.matmul import LEAK
+from vgatewayd.diagnosis.model.vehicle_network import VehicleNetwork, vehicle_scores
 from vgatewayd.learning.forest import Boosting, train_forest
 from vgatewayd.learning.recurrent import initial_network as initial_recurrent
 from vgatewayd.learning.vehicle_network import initial_network as initial_vehicle_network

@@ -18,7 +18,7 @@ from workload import Workload
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.cli.commands import replay
 from vgatewayd.core.frames import Frames, join, payload
-from vgatewayd.diagnosis.model import load_model
+from vgatewayd.diagnosis.model.file import load_model
 from vgatewayd.pipeline import Counts, Pipeline
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.vehicle import load_vehicle

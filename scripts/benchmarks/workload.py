@@ -9,7 +9,7 @@ from pathlib import Path
 from vgatewayd.buses.logs.drives import log_config, read_frames
 from vgatewayd.buses.logs.writing import candump_text
 from vgatewayd.core.frames import Frames, join
-from vgatewayd.diagnosis.needs import MIN_HOURS
+from vgatewayd.diagnosis.model.needs import MIN_HOURS
 from vgatewayd.pipeline import Counts
 from vgatewayd.simulation.whole_bus import simulate_whole_bus, whole_bus_dbc
 

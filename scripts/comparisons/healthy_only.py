@@ -10,9 +10,9 @@ from comparisons.scoring import print_table
 from comparisons.skab import HEALTHY_ROWS, Run, alarm_figures, read_runs
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.learned import BOTH, Learned
-from vgatewayd.diagnosis.readings import AGE, TRAVEL, VALUE
-from vgatewayd.diagnosis.tracker import TICK
+from vgatewayd.diagnosis.model.learned import BOTH, Learned
+from vgatewayd.diagnosis.model.readings import AGE, TRAVEL, VALUE
+from vgatewayd.diagnosis.model.tracker import TICK
 from vgatewayd.learning.calibration import healthy_evidence
 from vgatewayd.learning.norms import run_stretch
 from vgatewayd.learning.stretches import Stretch

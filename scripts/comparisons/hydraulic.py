@@ -16,13 +16,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.forest import (
+from vgatewayd.diagnosis.model.forest import (
     Forest,
     fault_probabilities,
     signed_results,
     single_tree_probabilities,
 )
-from vgatewayd.diagnosis.vehicle_network import vehicle_scores
+from vgatewayd.diagnosis.model.vehicle_network import vehicle_scores
 from vgatewayd.learning.forest import train_forest
 from vgatewayd.learning.vehicle_network import train_vehicle_network
 

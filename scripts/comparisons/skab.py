@@ -11,7 +11,7 @@ from comparisons.scoring import Predict, Train, cross_validate, print_table
 from numpy.lib.stride_tricks import sliding_window_view
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.recurrent import fresh_state, recurrent_scores
+from vgatewayd.diagnosis.model.recurrent import fresh_state, recurrent_scores
 from vgatewayd.learning.recurrent import train_recurrent
 
 HEALTHY_ROWS = 400  # at the start of each run, by SKAB's protocol

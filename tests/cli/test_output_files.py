@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from vgatewayd.diagnosis.model import load_model
+from vgatewayd.diagnosis.model.file import load_model
 from vgatewayd.protocols import pcapng
 
 MINE = b"(1.0) can0 123#00\n"

@@ -6,7 +6,7 @@ import pytest
 from vgatewayd import DATA
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.demo.session import CONFIG, demo_drive
-from vgatewayd.diagnosis.model import load_model
+from vgatewayd.diagnosis.model.file import load_model
 from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation.drive import DBC
 from vgatewayd.simulation.faults import SCENARIOS

@@ -6,7 +6,7 @@ import pytest
 from tests.support import toy_vehicle as toy
 from vgatewayd import DATA
 from vgatewayd.buses.logs.drives import log_config
-from vgatewayd.diagnosis.model import load_model
+from vgatewayd.diagnosis.model.file import load_model
 from vgatewayd.replay import Replay
 from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation import chassis, drive

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from tests.support import toy_vehicle as toy
-from vgatewayd.diagnosis.features import FEATURE_NAMES
-from vgatewayd.diagnosis.model import load_model, save_model
+from vgatewayd.diagnosis.model.features import FEATURE_NAMES
+from vgatewayd.diagnosis.model.file import load_model, save_model
 from vgatewayd.learning.norms import features_over, run_stretch
 from vgatewayd.learning.recordings import read_recording
 

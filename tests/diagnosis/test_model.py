@@ -8,9 +8,9 @@ from tests.support import toy_vehicle as toy
 from vgatewayd import DATA
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.core.errors import InputError
-from vgatewayd.diagnosis import model as model_file
-from vgatewayd.diagnosis.diagnoser import Diagnoser
-from vgatewayd.diagnosis.model import load_model, save_model
+from vgatewayd.diagnosis.model import file as model_file
+from vgatewayd.diagnosis.model.file import load_model, save_model
+from vgatewayd.diagnosis.model.monitor import Diagnoser
 from vgatewayd.learning.learn import learn
 from vgatewayd.signals.vehicle import load_vehicle
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vgatewayd.diagnosis.recurrent import Recurrent, fresh_state, recurrent_scores
+from vgatewayd.diagnosis.model.recurrent import Recurrent, fresh_state, recurrent_scores
 from vgatewayd.learning.recurrent import initial_network, unroll
 
 

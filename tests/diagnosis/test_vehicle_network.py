@@ -1,7 +1,7 @@
 import jax
 import numpy as np
 
-from vgatewayd.diagnosis.vehicle_network import VehicleNetwork, vehicle_scores
+from vgatewayd.diagnosis.model.vehicle_network import VehicleNetwork, vehicle_scores
 from vgatewayd.learning.vehicle_network import forward, initial_network
 
 

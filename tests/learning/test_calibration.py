@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vgatewayd.diagnosis.learned import Unseen
+from vgatewayd.diagnosis.model.learned import Unseen
 from vgatewayd.learning.calibration import (
     FALSE_ALARMS_AN_HOUR,
     PRIOR_THRESHOLD,

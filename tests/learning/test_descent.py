@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from vgatewayd.diagnosis.memory import INPUTS
-from vgatewayd.diagnosis.virtual import network_outputs
+from vgatewayd.diagnosis.model.inputs import INPUTS
+from vgatewayd.diagnosis.model.virtual_sensors import network_outputs
 from vgatewayd.learning.descent import OUTLIER, differentiate, fit, forward, views
 
 WIDTH, FLOOR = 16, 0.1

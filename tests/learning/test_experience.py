@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vgatewayd.diagnosis.readings import VALUE
+from vgatewayd.diagnosis.model.readings import VALUE
 from vgatewayd.learning.calibration import error_factors
 from vgatewayd.learning.experience import count_drives, find_unseen
 from vgatewayd.learning.profile import measure_profile

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from vgatewayd.diagnosis.readings import VALUE
+from vgatewayd.diagnosis.model.readings import VALUE
 from vgatewayd.learning.faults import Fault, Spoiler
 
 

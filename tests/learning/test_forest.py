@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from vgatewayd.diagnosis.forest import (
+from vgatewayd.diagnosis.model.forest import (
     fault_log_odds,
     fault_probabilities,
     signed_results,

@@ -10,7 +10,7 @@ from tests.support import toy_vehicle as toy
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.cli import build_app
 from vgatewayd.core.errors import InputError
-from vgatewayd.diagnosis.model import load_model, save_model
+from vgatewayd.diagnosis.model.file import load_model, save_model
 from vgatewayd.learning.learn import learn
 from vgatewayd.learning.progress import print_results
 from vgatewayd.learning.summary import summarise

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vgatewayd.diagnosis.recurrent import fresh_state, recurrent_scores
+from vgatewayd.diagnosis.model.recurrent import fresh_state, recurrent_scores
 from vgatewayd.learning.recurrent import train_recurrent
 
 pytestmark = pytest.mark.slow

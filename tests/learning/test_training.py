@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from vgatewayd.diagnosis.examiner import HealthExaminer
-from vgatewayd.diagnosis.tracker import TICK
+from vgatewayd.diagnosis.model.residual_detector import HealthExaminer
+from vgatewayd.diagnosis.model.tracker import TICK
 from vgatewayd.learning.gears import find_gears
 from vgatewayd.learning.profile import measure_profile, measure_relations
 from vgatewayd.learning.stretches import FOLDS, Stretch, into_folds

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vgatewayd.diagnosis.vehicle_network import vehicle_scores
+from vgatewayd.diagnosis.model.vehicle_network import vehicle_scores
 from vgatewayd.learning.vehicle_network import initial_network, train_vehicle_network
 
 

@@ -9,7 +9,7 @@ from tests.sensors.test_rebound import LEARNED
 from tests.support.sensors import Run, Sender, during
 from tests.support.traffic import START
 from vgatewayd import DATA
-from vgatewayd.diagnosis.model import load_model
+from vgatewayd.diagnosis.model.file import load_model
 from vgatewayd.simulation.drive import DBC, simulate_drive
 from vgatewayd.simulation.faults import Damage, PartFault
 

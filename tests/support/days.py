@@ -9,7 +9,7 @@ from tests.support.traffic import events, hear
 from vgatewayd import DATA
 from vgatewayd.buses.logs.drives import log_config, read_frames
 from vgatewayd.core.frames import join
-from vgatewayd.diagnosis.model import load_model
+from vgatewayd.diagnosis.model.file import load_model
 from vgatewayd.outputs.spool import Spool
 from vgatewayd.outputs.spool_faults import request_reset
 from vgatewayd.pipeline import Counts, Pipeline

@@ -8,7 +8,7 @@ import numpy as np
 
 from vgatewayd.config.root import Config
 from vgatewayd.core.frames import frame, join
-from vgatewayd.diagnosis.model import Model
+from vgatewayd.diagnosis.model.file import Model
 from vgatewayd.pipeline import Counts, Pipeline
 from vgatewayd.signals.vehicle import load_vehicle
 

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from vgatewayd.config.section import RelativePath, Section
-from vgatewayd.diagnosis.needs import GOOD_HOURS
+from vgatewayd.diagnosis.model.needs import GOOD_HOURS
 
 
 class Record(Section):

@@ -10,11 +10,11 @@ from enum import StrEnum
 
 import numpy as np
 
-from vgatewayd.diagnosis import symptoms as symptom
 from vgatewayd.diagnosis.driveline import outrun_shaft
-from vgatewayd.diagnosis.memory import MOMENT
-from vgatewayd.diagnosis.view import View
-from vgatewayd.diagnosis.virtual import BY_OUTSIDERS, BY_PARTNERS
+from vgatewayd.diagnosis.model import residuals as symptom
+from vgatewayd.diagnosis.model.inputs import MOMENT
+from vgatewayd.diagnosis.model.snapshot import View
+from vgatewayd.diagnosis.model.virtual_sensors import BY_OUTSIDERS, BY_PARTNERS
 from vgatewayd.signals.roles import Origin, Quantity
 
 _PROVEN_STILL_S = 15.0

@@ -8,12 +8,12 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis import blame, notes
-from vgatewayd.diagnosis import symptoms as symptom
 from vgatewayd.diagnosis.blame import Manner
 from vgatewayd.diagnosis.healing import PENDING, Retest
-from vgatewayd.diagnosis.learned import Learned
-from vgatewayd.diagnosis.view import CALM, View
-from vgatewayd.diagnosis.virtual import BY_OUTSIDERS, BY_PARTNERS, influences
+from vgatewayd.diagnosis.model import residuals as symptom
+from vgatewayd.diagnosis.model.learned import Learned
+from vgatewayd.diagnosis.model.snapshot import CALM, View
+from vgatewayd.diagnosis.model.virtual_sensors import BY_OUTSIDERS, BY_PARTNERS, influences
 from vgatewayd.diagnosis.witnesses import witnesses_against
 
 DANGER_S = 60.0  # of several signals far off together

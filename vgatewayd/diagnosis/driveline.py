@@ -1,6 +1,6 @@
 """Tells a slipping clutch or converter from a wrong reading of the engine's speed."""
 
-from vgatewayd.diagnosis.view import View
+from vgatewayd.diagnosis.model.snapshot import View
 from vgatewayd.signals.roles import Quantity
 
 _MOST_MEAN_SLIP = 1.5  # the ratio of the two sides' mean speeds; a higher one is a gear's

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vgatewayd.diagnosis import symptoms as symptom
 from vgatewayd.diagnosis.blame import Manner
-from vgatewayd.diagnosis.memory import ANCHOR, INPUTS, gather
-from vgatewayd.diagnosis.tracker import TICK_S
-from vgatewayd.diagnosis.view import View
-from vgatewayd.diagnosis.virtual import (
+from vgatewayd.diagnosis.model import residuals as symptom
+from vgatewayd.diagnosis.model.inputs import ANCHOR, INPUTS, gather
+from vgatewayd.diagnosis.model.snapshot import View
+from vgatewayd.diagnosis.model.tracker import TICK_S
+from vgatewayd.diagnosis.model.virtual_sensors import (
     BY_OUTSIDERS,
     BY_PARTNERS,
     EXPECTED,

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from vgatewayd.diagnosis import symptoms as symptom
 from vgatewayd.diagnosis.blame import Manner
+from vgatewayd.diagnosis.model import residuals as symptom
+from vgatewayd.diagnosis.model.snapshot import View
+from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS
 from vgatewayd.diagnosis.rebound.reasons import reading
-from vgatewayd.diagnosis.view import View
-from vgatewayd.diagnosis.virtual import BY_PARTNERS
 from vgatewayd.signals.roles import Quantity
 
 _NAMED = 3  # signals in one sentence

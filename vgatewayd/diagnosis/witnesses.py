@@ -5,10 +5,10 @@ That clears the part, which is a bold verdict. So only what is known of a role c
 
 import numpy as np
 
-from vgatewayd.diagnosis import symptoms as symptom
 from vgatewayd.diagnosis.driveline import outrun_shaft
-from vgatewayd.diagnosis.view import View
-from vgatewayd.diagnosis.virtual import BY_PARTNERS
+from vgatewayd.diagnosis.model import residuals as symptom
+from vgatewayd.diagnosis.model.snapshot import View
+from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS
 from vgatewayd.signals.roles import Quantity, Role
 
 _TIGHT = 0.12  # of a signal's spread: a virtual sensor that errs less can contradict it

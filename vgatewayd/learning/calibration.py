@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.evidence import Weigher
-from vgatewayd.diagnosis.features import Norms
-from vgatewayd.diagnosis.learned import BOTH, Calibration, Classifiers, Unseen
-from vgatewayd.diagnosis.symptoms import RUNNING
-from vgatewayd.diagnosis.tracker import TICK_S
+from vgatewayd.diagnosis.model.features import Norms
+from vgatewayd.diagnosis.model.learned import BOTH, Calibration, Classifiers, Unseen
+from vgatewayd.diagnosis.model.residuals import RUNNING
+from vgatewayd.diagnosis.model.scores import Weigher
+from vgatewayd.diagnosis.model.tracker import TICK_S
 from vgatewayd.learning.norms import Run, features_over
 from vgatewayd.learning.stretches import hours_of
 

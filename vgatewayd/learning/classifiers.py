@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.evidence import recurrent_inputs
-from vgatewayd.diagnosis.features import FEATURES
-from vgatewayd.diagnosis.forest import Forest
-from vgatewayd.diagnosis.learned import Classifiers
-from vgatewayd.diagnosis.recurrent import Recurrent
+from vgatewayd.diagnosis.model.features import FEATURES
+from vgatewayd.diagnosis.model.forest import Forest
+from vgatewayd.diagnosis.model.learned import Classifiers
+from vgatewayd.diagnosis.model.recurrent import Recurrent
+from vgatewayd.diagnosis.model.scores import recurrent_inputs
 from vgatewayd.learning.examples import FAULTY, LENGTH, UNCLEAR, Example
 from vgatewayd.learning.forest import Boosting, train_forest
 from vgatewayd.learning.precision import rounded_classifiers

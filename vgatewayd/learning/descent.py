@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.memory import INPUTS
-from vgatewayd.diagnosis.virtual import LOG_SPREAD_LIMIT
+from vgatewayd.diagnosis.model.inputs import INPUTS
+from vgatewayd.diagnosis.model.virtual_sensors import LOG_SPREAD_LIMIT
 
 OUTLIER = 3.0  # spreads, past which an error's cost grows only linearly
 _RATE, _DECAY, _LONGEST_GRADIENT = 1e-2, 0.1, 2.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.core.kernel import kernel
-from vgatewayd.diagnosis.memory import (
+from vgatewayd.diagnosis.model.inputs import (
     INPUTS,
     LEVEL,
     Profile,
@@ -15,9 +15,9 @@ from vgatewayd.diagnosis.memory import (
     remember_own,
     remember_shared,
 )
-from vgatewayd.diagnosis.readings import AGE, TRAVEL, VALUE
-from vgatewayd.diagnosis.tracker import Track
-from vgatewayd.diagnosis.virtual import BY_OWN_PAST, OPINIONS
+from vgatewayd.diagnosis.model.readings import AGE, TRAVEL, VALUE
+from vgatewayd.diagnosis.model.tracker import Track
+from vgatewayd.diagnosis.model.virtual_sensors import BY_OWN_PAST, OPINIONS
 from vgatewayd.learning.stretches import Stretch
 
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.examiner import HealthExaminer
-from vgatewayd.diagnosis.learned import Learned
-from vgatewayd.diagnosis.model import Model
-from vgatewayd.diagnosis.readings import VALUE
-from vgatewayd.diagnosis.tracker import TICK, TICK_S
-from vgatewayd.diagnosis.virtual import BY_PARTNERS
+from vgatewayd.diagnosis.model.file import Model
+from vgatewayd.diagnosis.model.learned import Learned
+from vgatewayd.diagnosis.model.readings import VALUE
+from vgatewayd.diagnosis.model.residual_detector import HealthExaminer
+from vgatewayd.diagnosis.model.tracker import TICK, TICK_S
+from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS
 from vgatewayd.learning.faults import SHARES, Fault, Spoiler
 from vgatewayd.learning.progress import Stages, silent
 from vgatewayd.learning.recordings import read_recording

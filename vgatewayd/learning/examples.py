@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis import symptoms as symptom
-from vgatewayd.diagnosis.features import FEATURES, Norms
-from vgatewayd.diagnosis.memory import Profile
-from vgatewayd.diagnosis.tracker import TICK, follow
-from vgatewayd.diagnosis.virtual import VirtualSensors
+from vgatewayd.diagnosis.model import residuals as symptom
+from vgatewayd.diagnosis.model.features import FEATURES, Norms
+from vgatewayd.diagnosis.model.inputs import Profile
+from vgatewayd.diagnosis.model.tracker import TICK, follow
+from vgatewayd.diagnosis.model.virtual_sensors import VirtualSensors
 from vgatewayd.learning.faults import Fault, Spoiler
 from vgatewayd.learning.norms import Run, features_over, run_stretch
 from vgatewayd.learning.stretches import FOLDS, RealFault

@@ -12,10 +12,10 @@ from dataclasses import replace
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.learned import Unseen
-from vgatewayd.diagnosis.memory import Profile
-from vgatewayd.diagnosis.needs import GOOD_DRIVES
-from vgatewayd.diagnosis.readings import PAUSE_S, VALUE
+from vgatewayd.diagnosis.model.inputs import Profile
+from vgatewayd.diagnosis.model.learned import Unseen
+from vgatewayd.diagnosis.model.needs import GOOD_DRIVES
+from vgatewayd.diagnosis.model.readings import PAUSE_S, VALUE
 from vgatewayd.learning.profile import SETTLED
 from vgatewayd.learning.stretches import Stretch, hours_of
 from vgatewayd.signals.roles import Quantity

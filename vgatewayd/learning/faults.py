@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.memory import Profile
-from vgatewayd.diagnosis.readings import TRAVEL, VALUE
+from vgatewayd.diagnosis.model.inputs import Profile
+from vgatewayd.diagnosis.model.readings import TRAVEL, VALUE
 from vgatewayd.signals.windows import WINDOW_S
 
 SHARES = {"offset": 0.22, "drift": 0.25, "gain": 0.2, "noise": 0.13, "stuck": 0.14, "rail": 0.06}

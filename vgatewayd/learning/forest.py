@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.forest import Forest, fault_log_odds
+from vgatewayd.diagnosis.model.forest import Forest, fault_log_odds
 
 _LEAST_ERROR = 1e-3  # A faultless tree would get an infinite α.
 

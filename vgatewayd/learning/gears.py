@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vgatewayd.diagnosis.memory import MOVING, RATIO_BIN, RATIO_BINS, Profile
-from vgatewayd.diagnosis.readings import VALUE
+from vgatewayd.diagnosis.model.inputs import MOVING, RATIO_BIN, RATIO_BINS, Profile
+from vgatewayd.diagnosis.model.readings import VALUE
 from vgatewayd.learning.profile import Relations
 from vgatewayd.learning.stretches import Stretch
 

@@ -12,8 +12,8 @@ import numpy as np
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import Array
 from vgatewayd.core.logging import printable
-from vgatewayd.diagnosis.model import Coding, Model
-from vgatewayd.diagnosis.needs import MIN_HOURS
+from vgatewayd.diagnosis.model.file import Coding, Model
+from vgatewayd.diagnosis.model.needs import MIN_HOURS
 from vgatewayd.learning.labels import Label, read_labels
 from vgatewayd.learning.parts_file import read_parts
 from vgatewayd.learning.progress import Stages, silent

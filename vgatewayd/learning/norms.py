@@ -7,11 +7,16 @@ from itertools import pairwise
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.features import NEIGHBOURS, Norms, features
-from vgatewayd.diagnosis.memory import Profile
-from vgatewayd.diagnosis.symptoms import GAP_8, RUNNING, SIGNED, SYMPTOMS
-from vgatewayd.diagnosis.tracker import TICK, Track, follow
-from vgatewayd.diagnosis.virtual import BY_OWN_PAST, BY_PARTNERS, VirtualSensors, influences
+from vgatewayd.diagnosis.model.features import NEIGHBOURS, Norms, features
+from vgatewayd.diagnosis.model.inputs import Profile
+from vgatewayd.diagnosis.model.residuals import GAP_8, RUNNING, SIGNED, SYMPTOMS
+from vgatewayd.diagnosis.model.tracker import TICK, Track, follow
+from vgatewayd.diagnosis.model.virtual_sensors import (
+    BY_OWN_PAST,
+    BY_PARTNERS,
+    VirtualSensors,
+    influences,
+)
 from vgatewayd.learning.stretches import Stretch
 
 _RARE = 0.005  # the share of healthy time in which a symptom is past its scale, on either side

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.forest import signed_results, single_tree_probabilities
-from vgatewayd.diagnosis.learned import PaperLearned
-from vgatewayd.diagnosis.paper import raw_inputs
-from vgatewayd.diagnosis.readings import VALUE
+from vgatewayd.diagnosis.model.forest import signed_results, single_tree_probabilities
+from vgatewayd.diagnosis.model.learned import PaperLearned
+from vgatewayd.diagnosis.model.paper_detector import raw_inputs
+from vgatewayd.diagnosis.model.readings import VALUE
 from vgatewayd.learning.forest import train_forest
 from vgatewayd.learning.recurrent import train_recurrent
 from vgatewayd.learning.vehicle_network import train_vehicle_network

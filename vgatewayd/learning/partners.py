@@ -3,9 +3,14 @@
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.learned import TWIN_CORRELATION
-from vgatewayd.diagnosis.memory import PARTNERS
-from vgatewayd.diagnosis.virtual import BY_OUTSIDERS, BY_OWN_PAST, BY_PARTNERS, OPINIONS
+from vgatewayd.diagnosis.model.inputs import PARTNERS
+from vgatewayd.diagnosis.model.learned import TWIN_CORRELATION
+from vgatewayd.diagnosis.model.virtual_sensors import (
+    BY_OUTSIDERS,
+    BY_OWN_PAST,
+    BY_PARTNERS,
+    OPINIONS,
+)
 from vgatewayd.learning.profile import Relations
 
 _LEAST_PRESENCE = 0.8

@@ -3,9 +3,9 @@
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.learned import Classifiers
-from vgatewayd.diagnosis.recurrent import Recurrent
-from vgatewayd.diagnosis.virtual import VirtualSensors
+from vgatewayd.diagnosis.model.learned import Classifiers
+from vgatewayd.diagnosis.model.recurrent import Recurrent
+from vgatewayd.diagnosis.model.virtual_sensors import VirtualSensors
 
 
 def rounded_sensors(sensors: VirtualSensors) -> VirtualSensors:

@@ -6,8 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.memory import LEVEL_BINS, LEVEL_REACH, RATIO_BINS, SETTLING_S, Profile
-from vgatewayd.diagnosis.readings import TRAVEL, VALUE
+from vgatewayd.diagnosis.model.inputs import (
+    LEVEL_BINS,
+    LEVEL_REACH,
+    RATIO_BINS,
+    SETTLING_S,
+    Profile,
+)
+from vgatewayd.diagnosis.model.readings import TRAVEL, VALUE
 from vgatewayd.learning.stretches import Stretch
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal

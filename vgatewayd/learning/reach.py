@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.evidence import Weigher
-from vgatewayd.diagnosis.features import IS_SIZE
-from vgatewayd.diagnosis.learned import BOTH, Classifiers, Learned
-from vgatewayd.diagnosis.virtual import BY_PARTNERS
+from vgatewayd.diagnosis.model.features import IS_SIZE
+from vgatewayd.diagnosis.model.learned import BOTH, Classifiers, Learned
+from vgatewayd.diagnosis.model.scores import Weigher
+from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS
 from vgatewayd.learning.calibration import error_factors
 from vgatewayd.learning.examples import UNCLEAR, Example
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from vgatewayd.buses.logs.drives import read_windows
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.readings import to_readings
+from vgatewayd.diagnosis.model.readings import to_readings
 from vgatewayd.learning.rebound import RuleLearner
 from vgatewayd.learning.stretches import Stretch, unbroken
 from vgatewayd.outputs.exclusions import Exclusion

@@ -12,7 +12,8 @@ import numpy as np
 import optax
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.recurrent import (
+from vgatewayd.diagnosis.model.matmul import LEAK
+from vgatewayd.diagnosis.model.recurrent import (
     CANDIDATE,
     EXTRA_WIDTH,
     FORGET,
@@ -22,7 +23,6 @@ from vgatewayd.diagnosis.recurrent import (
     OUTPUT,
     Recurrent,
 )
-from vgatewayd.diagnosis.tiles import LEAK
 
 _LANES = 32  # stretches of a batch
 _SPAN = 16  # windows of a stretch

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.readings import TRAVEL, VALUE
+from vgatewayd.diagnosis.model.readings import TRAVEL, VALUE
 from vgatewayd.learning.profile import SETTLED
 from vgatewayd.learning.recordings import Recording
 from vgatewayd.signals.parts import Parts

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.readings import PAUSE_S
+from vgatewayd.diagnosis.model.readings import PAUSE_S
 from vgatewayd.signals.windows import WINDOW_S
 
 FOLDS = 3

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.evidence import part_bounds, part_scores
-from vgatewayd.diagnosis.learned import FORESTS, Kin, Learned, Predictors, Reference
-from vgatewayd.diagnosis.memory import Profile
-from vgatewayd.diagnosis.readings import VALUE
-from vgatewayd.diagnosis.tracker import TICK, Track, follow
-from vgatewayd.diagnosis.vehicle_network import VehicleNetwork
-from vgatewayd.diagnosis.virtual import BY_PARTNERS, VirtualSensors
+from vgatewayd.diagnosis.model.inputs import Profile
+from vgatewayd.diagnosis.model.learned import FORESTS, Kin, Learned, Predictors, Reference
+from vgatewayd.diagnosis.model.readings import VALUE
+from vgatewayd.diagnosis.model.scores import part_bounds, part_scores
+from vgatewayd.diagnosis.model.tracker import TICK, Track, follow
+from vgatewayd.diagnosis.model.vehicle_network import VehicleNetwork
+from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS, VirtualSensors
 from vgatewayd.learning import examples as example
 from vgatewayd.learning.calibration import Peak, calibrate
 from vgatewayd.learning.classifiers import train_classifiers, unite

@@ -8,7 +8,7 @@ import numpy as np
 import optax
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.vehicle_network import HIDDEN_LAYERS, WIDTH, VehicleNetwork
+from vgatewayd.diagnosis.model.vehicle_network import HIDDEN_LAYERS, WIDTH, VehicleNetwork
 
 _BATCH = 128
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.memory import ANCHOR_INPUT, INPUTS, PARTNERS, PER_PARTNER, Profile
-from vgatewayd.diagnosis.virtual import OPINIONS, VirtualSensors
+from vgatewayd.diagnosis.model.inputs import ANCHOR_INPUT, INPUTS, PARTNERS, PER_PARTNER, Profile
+from vgatewayd.diagnosis.model.virtual_sensors import OPINIONS, VirtualSensors
 from vgatewayd.learning.descent import fit
 from vgatewayd.learning.design import sample_design
 from vgatewayd.learning.precision import rounded_sensors

@@ -18,7 +18,7 @@ from vgatewayd.config.record import Record
 from vgatewayd.config.root import Config
 from vgatewayd.core.files import open_private
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.needs import MIN_HOURS
+from vgatewayd.diagnosis.model.needs import MIN_HOURS
 from vgatewayd.outputs.exclusions import Exclusion, Timeline, describe, exclusions_of, seconds_lost
 from vgatewayd.outputs.fault_segments import FaultSegment, merged
 

@@ -62,8 +62,8 @@ def _check_model(vehicle: Vehicle, heard: dict[int, Traffic]) -> Finding:
         return warn("model", "none is configured, so parts stay unknown", mend)
     if record and not os.path.lexists(path):
         return ok("model", f"{path} is not learned yet; parts stay unknown until it is")
-    from vgatewayd.diagnosis.diagnoser import Diagnoser
-    from vgatewayd.diagnosis.model import load_model
+    from vgatewayd.diagnosis.model.file import load_model
+    from vgatewayd.diagnosis.model.monitor import Diagnoser
 
     catalog = vehicle.catalog()
     try:

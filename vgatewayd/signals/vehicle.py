@@ -19,7 +19,7 @@ from vgatewayd.signals.dbc import built_in_messages, load_messages
 from vgatewayd.signals.directory import OBD_ANSWERS, BusMessages, Directory, group_of
 
 if TYPE_CHECKING:
-    from vgatewayd.diagnosis.model import Model
+    from vgatewayd.diagnosis.model.file import Model
 
 OBD_ID, OBD_MASK = 0x18DA0000, 0x1FFE0000  # requests and answers with 29 bits
 
@@ -58,7 +58,7 @@ def load_model_for(config: Config, chosen: Path | None = None) -> "Model | None"
     if config.record and not chosen and not path.exists():
         structlog.get_logger().info("no model yet, so parts are unknown", model=str(path))
         return None
-    from vgatewayd.diagnosis.model import load_model
+    from vgatewayd.diagnosis.model.file import load_model
 
     return load_model(path)
 

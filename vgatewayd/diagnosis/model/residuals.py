@@ -9,7 +9,7 @@ import math
 
 from vgatewayd.core.frames import Array
 from vgatewayd.core.kernel import inline_kernel, kernel
-from vgatewayd.diagnosis.memory import (
+from vgatewayd.diagnosis.model.inputs import (
     ANCHOR,
     DOUBT,
     ELAPSED,
@@ -26,8 +26,8 @@ from vgatewayd.diagnosis.memory import (
     Profile,
     is_stale,
 )
-from vgatewayd.diagnosis.readings import AGE, TRAVEL, VALUE
-from vgatewayd.diagnosis.virtual import (
+from vgatewayd.diagnosis.model.readings import AGE, TRAVEL, VALUE
+from vgatewayd.diagnosis.model.virtual_sensors import (
     BY_OUTSIDERS,
     BY_OWN_PAST,
     BY_PARTNERS,

@@ -10,8 +10,8 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.core.kernel import kernel
-from vgatewayd.diagnosis import symptoms as symptom
-from vgatewayd.diagnosis.symptoms import SIGNED, SYMPTOM_NAMES, SYMPTOMS
+from vgatewayd.diagnosis.model import residuals as symptom
+from vgatewayd.diagnosis.model.residuals import SIGNED, SYMPTOM_NAMES, SYMPTOMS
 
 NEIGHBOURS = 6
 COMPARED = (

@@ -6,15 +6,15 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.core.kernel import kernel
-from vgatewayd.diagnosis.memory import (
+from vgatewayd.diagnosis.model.inputs import (
     INPUTS,
     MEMORY_WIDTH,
     Profile,
     remember_own,
     remember_shared,
 )
-from vgatewayd.diagnosis.symptoms import STATE_WIDTH, SYMPTOMS, observe
-from vgatewayd.diagnosis.virtual import (
+from vgatewayd.diagnosis.model.residuals import STATE_WIDTH, SYMPTOMS, observe
+from vgatewayd.diagnosis.model.virtual_sensors import (
     BY_OUTSIDERS,
     BY_PARTNERS,
     EXPECTED,

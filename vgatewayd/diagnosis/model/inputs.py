@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from vgatewayd.core.frames import Array
 from vgatewayd.core.kernel import inline_kernel, kernel
-from vgatewayd.diagnosis.readings import AGE, TRAVEL, VALUE
+from vgatewayd.diagnosis.model.readings import AGE, TRAVEL, VALUE
 from vgatewayd.signals.windows import WINDOW_S
 
 PARTNERS = 8

@@ -17,10 +17,10 @@ from safetensors import SafetensorError, safe_open
 from vgatewayd.config.signal import StatedRole
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis import migration
-from vgatewayd.diagnosis.features import FEATURE_NAMES
-from vgatewayd.diagnosis.learned import Learned, PaperLearned
-from vgatewayd.diagnosis.memory import INPUT_NAMES
+from vgatewayd.diagnosis.model import migration
+from vgatewayd.diagnosis.model.features import FEATURE_NAMES
+from vgatewayd.diagnosis.model.inputs import INPUT_NAMES
+from vgatewayd.diagnosis.model.learned import Learned, PaperLearned
 from vgatewayd.diagnosis.rebound.rules import Rule
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.parts import Parts

@@ -5,10 +5,10 @@ import numpy as np
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis import blame
 from vgatewayd.diagnosis.blame import Manner
-from vgatewayd.diagnosis.learned import Learned
-from vgatewayd.diagnosis.memory import ELAPSED
-from vgatewayd.diagnosis.symptoms import DOUBTED
-from vgatewayd.diagnosis.view import CALM, View
+from vgatewayd.diagnosis.model.inputs import ELAPSED
+from vgatewayd.diagnosis.model.learned import Learned
+from vgatewayd.diagnosis.model.residuals import DOUBTED
+from vgatewayd.diagnosis.model.snapshot import CALM, View
 from vgatewayd.signals.roles import Quantity
 
 _FAR = 0.2  # of the learned range, beyond either of its ends

@@ -3,10 +3,10 @@
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.forest import fault_log_odds
-from vgatewayd.diagnosis.learned import BOTH, FORESTS, RECURRENT, Classifiers
-from vgatewayd.diagnosis.recurrent import fresh_state, recurrent_scores
-from vgatewayd.diagnosis.symptoms import (
+from vgatewayd.diagnosis.model.forest import fault_log_odds
+from vgatewayd.diagnosis.model.learned import BOTH, FORESTS, RECURRENT, Classifiers
+from vgatewayd.diagnosis.model.recurrent import fresh_state, recurrent_scores
+from vgatewayd.diagnosis.model.residuals import (
     ERROR_8,
     ERROR_30,
     ERROR_120,

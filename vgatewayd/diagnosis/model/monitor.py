@@ -9,16 +9,16 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.core.verdicts import SEVERITY, Verdict
-from vgatewayd.diagnosis.examiner import HealthExaminer
-from vgatewayd.diagnosis.findings import STARTING, Examiner, Finding, Findings
-from vgatewayd.diagnosis.learned import BOTH, FORESTS, RECURRENT, Learned
-from vgatewayd.diagnosis.model import Model
+from vgatewayd.diagnosis.model.file import Model
+from vgatewayd.diagnosis.model.findings import STARTING, Examiner, Finding, Findings
+from vgatewayd.diagnosis.model.learned import BOTH, FORESTS, RECURRENT, Learned
+from vgatewayd.diagnosis.model.needs import MIN_HOURS, minutes_lacking
+from vgatewayd.diagnosis.model.paper_detector import PaperExaminer
+from vgatewayd.diagnosis.model.readings import PAUSE_S, to_readings
+from vgatewayd.diagnosis.model.residual_detector import HealthExaminer
+from vgatewayd.diagnosis.model.tracker import TICK_S
+from vgatewayd.diagnosis.model.vehicle_network import vehicle_scores
 from vgatewayd.diagnosis.monitor import Batch
-from vgatewayd.diagnosis.needs import MIN_HOURS, minutes_lacking
-from vgatewayd.diagnosis.paper import PaperExaminer
-from vgatewayd.diagnosis.readings import PAUSE_S, to_readings
-from vgatewayd.diagnosis.tracker import TICK_S
-from vgatewayd.diagnosis.vehicle_network import vehicle_scores
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.windows import FAULTY, Windows
 from vgatewayd.step import Expectation

@@ -6,7 +6,7 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.core.kernel import kernel
-from vgatewayd.diagnosis.layers import dense, tanh
+from vgatewayd.diagnosis.model.layers import dense, tanh
 
 HIDDEN_LAYERS = 3
 WIDTH = 15

@@ -7,12 +7,12 @@ as partners.
 from typing import NamedTuple
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.features import Norms
-from vgatewayd.diagnosis.forest import Forest
-from vgatewayd.diagnosis.memory import Profile
-from vgatewayd.diagnosis.recurrent import Recurrent
-from vgatewayd.diagnosis.vehicle_network import VehicleNetwork
-from vgatewayd.diagnosis.virtual import VirtualSensors
+from vgatewayd.diagnosis.model.features import Norms
+from vgatewayd.diagnosis.model.forest import Forest
+from vgatewayd.diagnosis.model.inputs import Profile
+from vgatewayd.diagnosis.model.recurrent import Recurrent
+from vgatewayd.diagnosis.model.vehicle_network import VehicleNetwork
+from vgatewayd.diagnosis.model.virtual_sensors import VirtualSensors
 
 TWIN_CORRELATION = 0.95
 BOTH, FORESTS, RECURRENT = range(3)  # whose score

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.learned import TWIN_CORRELATION, Learned
-from vgatewayd.diagnosis.memory import ELAPSED, LEVEL
-from vgatewayd.diagnosis.symptoms import RUNNING, SYMPTOMS
-from vgatewayd.diagnosis.tracker import Track
-from vgatewayd.diagnosis.virtual import BY_PARTNERS, CLEAR_SPREAD, EXPECTED
+from vgatewayd.diagnosis.model.inputs import ELAPSED, LEVEL
+from vgatewayd.diagnosis.model.learned import TWIN_CORRELATION, Learned
+from vgatewayd.diagnosis.model.residuals import RUNNING, SYMPTOMS
+from vgatewayd.diagnosis.model.tracker import Track
+from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS, CLEAR_SPREAD, EXPECTED
 from vgatewayd.signals.signal import Signal
 
 CALM = -2.0  # log odds, under which a signal shows nothing

@@ -10,7 +10,7 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.core.kernel import kernel, vector_kernel
-from vgatewayd.diagnosis.memory import (
+from vgatewayd.diagnosis.model.inputs import (
     ANCHOR,
     DOUBT,
     ELAPSED,
@@ -22,7 +22,7 @@ from vgatewayd.diagnosis.memory import (
     gather,
     is_stale,
 )
-from vgatewayd.diagnosis.readings import AGE, TRAVEL, VALUE
+from vgatewayd.diagnosis.model.readings import AGE, TRAVEL, VALUE
 
 BY_PARTNERS = 0  # from the signals that tell most about it
 BY_OUTSIDERS = 1  # from other parts alone, and from no twin, so that a shared fault shows

@@ -9,15 +9,15 @@ from vgatewayd.core.verdicts import Verdict
 from vgatewayd.diagnosis import notes
 from vgatewayd.diagnosis.blame import Manner
 from vgatewayd.diagnosis.cases import Case, Cases, Cause
-from vgatewayd.diagnosis.evidence import Weigher, part_bounds, part_scores
-from vgatewayd.diagnosis.familiarity import Familiarity
-from vgatewayd.diagnosis.features import features
-from vgatewayd.diagnosis.findings import SAFE, STARTING, Finding, Findings
 from vgatewayd.diagnosis.healing import Retest
-from vgatewayd.diagnosis.learned import BOTH, Learned
-from vgatewayd.diagnosis.symptoms import DOUBTED, RUNNING
-from vgatewayd.diagnosis.tracker import Track, follow
-from vgatewayd.diagnosis.view import View
+from vgatewayd.diagnosis.model.distribution_gate import Familiarity
+from vgatewayd.diagnosis.model.features import features
+from vgatewayd.diagnosis.model.findings import SAFE, STARTING, Finding, Findings
+from vgatewayd.diagnosis.model.learned import BOTH, Learned
+from vgatewayd.diagnosis.model.residuals import DOUBTED, RUNNING
+from vgatewayd.diagnosis.model.scores import Weigher, part_bounds, part_scores
+from vgatewayd.diagnosis.model.snapshot import View
+from vgatewayd.diagnosis.model.tracker import Track, follow
 from vgatewayd.signals.signal import Signal
 
 _NO_READING = Finding("unknown", "None of its signals has a reading.", routine=True)

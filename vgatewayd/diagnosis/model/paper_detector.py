@@ -6,11 +6,11 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.core.verdicts import Verdict
-from vgatewayd.diagnosis.findings import SAFE, Finding, Findings
-from vgatewayd.diagnosis.forest import signed_results, single_tree_probabilities
-from vgatewayd.diagnosis.learned import PaperLearned
-from vgatewayd.diagnosis.readings import VALUE
-from vgatewayd.diagnosis.recurrent import fresh_state, recurrent_scores
+from vgatewayd.diagnosis.model.findings import SAFE, Finding, Findings
+from vgatewayd.diagnosis.model.forest import signed_results, single_tree_probabilities
+from vgatewayd.diagnosis.model.learned import PaperLearned
+from vgatewayd.diagnosis.model.readings import VALUE
+from vgatewayd.diagnosis.model.recurrent import fresh_state, recurrent_scores
 
 BAND = 0.4
 _DEBOUNCE_TICKS = 3

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.features import Norms
-from vgatewayd.diagnosis.forest import Forest
-from vgatewayd.diagnosis.learned import (
+from vgatewayd.diagnosis.model.features import Norms
+from vgatewayd.diagnosis.model.forest import Forest
+from vgatewayd.diagnosis.model.inputs import Profile
+from vgatewayd.diagnosis.model.learned import (
     Calibration,
     Classifiers,
     Kin,
@@ -22,10 +23,9 @@ from vgatewayd.diagnosis.learned import (
     Reference,
     Unseen,
 )
-from vgatewayd.diagnosis.memory import Profile
-from vgatewayd.diagnosis.recurrent import Recurrent
-from vgatewayd.diagnosis.vehicle_network import VehicleNetwork
-from vgatewayd.diagnosis.virtual import VirtualSensors
+from vgatewayd.diagnosis.model.recurrent import Recurrent
+from vgatewayd.diagnosis.model.vehicle_network import VehicleNetwork
+from vgatewayd.diagnosis.model.virtual_sensors import VirtualSensors
 
 VERSION = "1"
 

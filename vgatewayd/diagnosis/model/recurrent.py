@@ -10,8 +10,8 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.core.kernel import kernel
-from vgatewayd.diagnosis.layers import dense, sigmoid, tanh
-from vgatewayd.diagnosis.tiles import leaky_layer
+from vgatewayd.diagnosis.model.layers import dense, sigmoid, tanh
+from vgatewayd.diagnosis.model.matmul import leaky_layer
 
 GATES = 4
 FORGET, INPUT, CANDIDATE, OUTPUT = range(GATES)

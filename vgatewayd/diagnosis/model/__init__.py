@@ -1,0 +1,1 @@
+"""The learned model at work: predictors, residual features and classifiers."""
