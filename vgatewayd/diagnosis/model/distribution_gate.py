@@ -3,8 +3,8 @@
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis import blame
-from vgatewayd.diagnosis.blame import Manner
+from vgatewayd.diagnosis.isolation import rules as blame
+from vgatewayd.diagnosis.isolation.rules import Manner
 from vgatewayd.diagnosis.model.inputs import ELAPSED
 from vgatewayd.diagnosis.model.learned import Learned
 from vgatewayd.diagnosis.model.residuals import DOUBTED

@@ -6,10 +6,10 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.core.verdicts import Verdict
-from vgatewayd.diagnosis import notes
-from vgatewayd.diagnosis.blame import Manner
-from vgatewayd.diagnosis.cases import Case, Cases, Cause
-from vgatewayd.diagnosis.healing import Retest
+from vgatewayd.diagnosis.isolation import reasons as notes
+from vgatewayd.diagnosis.isolation.hypotheses import Case, Cases, Cause
+from vgatewayd.diagnosis.isolation.retest import Retest
+from vgatewayd.diagnosis.isolation.rules import Manner
 from vgatewayd.diagnosis.model.distribution_gate import Familiarity
 from vgatewayd.diagnosis.model.features import features
 from vgatewayd.diagnosis.model.findings import SAFE, STARTING, Finding, Findings

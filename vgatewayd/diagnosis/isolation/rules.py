@@ -10,7 +10,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from vgatewayd.diagnosis.driveline import outrun_shaft
+from vgatewayd.diagnosis.isolation.driveline import outrun_shaft
 from vgatewayd.diagnosis.model import residuals as symptom
 from vgatewayd.diagnosis.model.inputs import MOMENT
 from vgatewayd.diagnosis.model.snapshot import View

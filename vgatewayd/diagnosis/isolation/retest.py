@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vgatewayd.diagnosis.blame import Manner
+from vgatewayd.diagnosis.isolation.rules import Manner
 from vgatewayd.diagnosis.model import residuals as symptom
 from vgatewayd.diagnosis.model.inputs import ANCHOR, INPUTS, gather
 from vgatewayd.diagnosis.model.snapshot import View

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from vgatewayd.diagnosis.blame import Manner
+from vgatewayd.diagnosis.isolation.rules import Manner
 from vgatewayd.diagnosis.model import residuals as symptom
 from vgatewayd.diagnosis.model.snapshot import View
 from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS

@@ -5,7 +5,7 @@ That clears the part, which is a bold verdict. So only what is known of a role c
 
 import numpy as np
 
-from vgatewayd.diagnosis.driveline import outrun_shaft
+from vgatewayd.diagnosis.isolation.driveline import outrun_shaft
 from vgatewayd.diagnosis.model import residuals as symptom
 from vgatewayd.diagnosis.model.snapshot import View
 from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS

@@ -7,14 +7,15 @@ from enum import StrEnum
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis import blame, notes
-from vgatewayd.diagnosis.blame import Manner
-from vgatewayd.diagnosis.healing import PENDING, Retest
+from vgatewayd.diagnosis.isolation import reasons as notes
+from vgatewayd.diagnosis.isolation import rules as blame
+from vgatewayd.diagnosis.isolation.contradiction import witnesses_against
+from vgatewayd.diagnosis.isolation.retest import PENDING, Retest
+from vgatewayd.diagnosis.isolation.rules import Manner
 from vgatewayd.diagnosis.model import residuals as symptom
 from vgatewayd.diagnosis.model.learned import Learned
 from vgatewayd.diagnosis.model.snapshot import CALM, View
 from vgatewayd.diagnosis.model.virtual_sensors import BY_OUTSIDERS, BY_PARTNERS, influences
-from vgatewayd.diagnosis.witnesses import witnesses_against
 
 DANGER_S = 60.0  # of several signals far off together
 ECHO_S = 90.0  # for which a wrong reading lingers in the symptoms of the signals that rely on it
