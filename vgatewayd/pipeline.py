@@ -17,11 +17,11 @@ from vgatewayd.core.frames import NO_FRAMES, OWN, Frames
 from vgatewayd.core.verdicts import Message, Verdict
 from vgatewayd.diagnosis.events.faults import SavedFault
 from vgatewayd.diagnosis.events.manager import EventManager, Reported
+from vgatewayd.diagnosis.events.payloads import Payloads
 from vgatewayd.diagnosis.loopback.monitor import PASSIVE
 from vgatewayd.gateway.input_queue import InputQueue
 from vgatewayd.monitors import Monitors
 from vgatewayd.outputs.signals import SignalFeed
-from vgatewayd.payloads import Payloads
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.signals.windows import WINDOW_S

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from vgatewayd.core.verdicts import Outcome, Verdict
 from vgatewayd.diagnosis.events.manager import EventManager
+from vgatewayd.diagnosis.events.payloads import Payloads
 from vgatewayd.diagnosis.events.transitions import TRANSITIONS, Status
-from vgatewayd.payloads import Payloads
 
 RESTART = "restart"
 

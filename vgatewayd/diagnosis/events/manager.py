@@ -6,8 +6,8 @@ from itertools import groupby
 
 from vgatewayd.core.verdicts import ALARMING, SEVERITY, Message, Verdict
 from vgatewayd.diagnosis.events.faults import EventId, FaultMemory, SavedFault
+from vgatewayd.diagnosis.events.payloads import Payloads
 from vgatewayd.diagnosis.events.subject import Subject, severity
-from vgatewayd.payloads import Payloads
 
 HEARTBEAT_S = {"vehicle": 60, "part": 60, "sensor": 600}
 LASTING = ("sensor", "part", "dtc")  # The state of a bus is only that of the moment.
