@@ -7,7 +7,7 @@ from tests.support.traffic import DBC, START, events, in_order, last, send
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.buses.logs.writing import candump_text
 from vgatewayd.core.errors import InputError
-from vgatewayd.replay import Replay
+from vgatewayd.pipeline.replay import Replay
 from vgatewayd.signals.vehicle import load_vehicle
 
 UNPLUGGED_AT = 1701998394.98

@@ -13,7 +13,7 @@ import pytest
 from tests.support.days import demo_model
 from vgatewayd import DATA
 from vgatewayd.config.root import load_config
-from vgatewayd.replay import Replay
+from vgatewayd.pipeline.replay import Replay
 from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation.drive import simulate_drive
 from vgatewayd.simulation.faults import SCENARIOS

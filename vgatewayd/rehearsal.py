@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vgatewayd.buses.batch_socket import compile_kernels
 from vgatewayd.core.frames import EXTENDED, MAX_DATA, Frames, frame, join
-from vgatewayd.pipeline import Pipeline
+from vgatewayd.pipeline.pipeline import Pipeline
 from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.signals.windows import WINDOW_S
 

@@ -15,8 +15,8 @@ from vgatewayd.config.wave import Wave
 from vgatewayd.core.verdicts import Message
 from vgatewayd.outputs.summary import Summary
 from vgatewayd.outputs.view import View
-from vgatewayd.replay import Replay
-from vgatewayd.step import Step
+from vgatewayd.pipeline.replay import Replay
+from vgatewayd.pipeline.step import Step
 
 if TYPE_CHECKING:
     from vgatewayd.outputs.capture import Capture

@@ -19,10 +19,10 @@ from vgatewayd.buses.routing_lock import Junction
 from vgatewayd.buses.udp import UdpPort
 from vgatewayd.config.bus import Bus
 from vgatewayd.core.frames import NO_FRAMES, OWN, Frames
-from vgatewayd.pipeline import MOST_FRAMES, STATS_S, Pipeline
+from vgatewayd.pipeline.pipeline import MOST_FRAMES, STATS_S, Pipeline
+from vgatewayd.pipeline.step import Step
 from vgatewayd.protocols.record import FrameError
 from vgatewayd.service.clock import clock_synchronised
-from vgatewayd.step import Step
 
 if TYPE_CHECKING:
     from vgatewayd.gateway.gateway import Gateway

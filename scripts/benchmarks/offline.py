@@ -19,7 +19,7 @@ from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.cli.commands import replay
 from vgatewayd.core.frames import Frames, join, payload
 from vgatewayd.diagnosis.model.file import load_model
-from vgatewayd.pipeline import Counts, Pipeline
+from vgatewayd.pipeline.pipeline import Counts, Pipeline
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.vehicle import load_vehicle
 

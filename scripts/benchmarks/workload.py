@@ -10,7 +10,7 @@ from vgatewayd.buses.logs.drives import log_config, read_frames
 from vgatewayd.buses.logs.writing import candump_text
 from vgatewayd.core.frames import Frames, join
 from vgatewayd.diagnosis.model.needs import MIN_HOURS
-from vgatewayd.pipeline import Counts
+from vgatewayd.pipeline.pipeline import Counts
 from vgatewayd.simulation.whole_bus import simulate_whole_bus, whole_bus_dbc
 
 VGATEWAYD = [sys.executable, "-m", "vgatewayd"]

@@ -7,7 +7,7 @@ from tests.support import toy_vehicle as toy
 from vgatewayd import DATA
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.diagnosis.model.file import load_model
-from vgatewayd.replay import Replay
+from vgatewayd.pipeline.replay import Replay
 from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation import chassis, drive
 from vgatewayd.simulation.drive import DBC, simulate_drive

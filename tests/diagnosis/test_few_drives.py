@@ -5,7 +5,7 @@ import pytest
 from tests.support import toy_vehicle as toy
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.learning.learn import learn
-from vgatewayd.replay import Replay
+from vgatewayd.pipeline.replay import Replay
 from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation.drive import DBC, simulate_drive
 from vgatewayd.simulation.faults import Damage, Failure, PartFault, SensorFault

@@ -11,7 +11,7 @@ from vgatewayd import DATA
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.config.limit import Limit
 from vgatewayd.diagnosis.model.file import load_model
-from vgatewayd.replay import Replay
+from vgatewayd.pipeline.replay import Replay
 from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation.drive import DBC, database, simulate_drive
 from vgatewayd.simulation.faults import Damage, Failure, PartFault, SensorFault

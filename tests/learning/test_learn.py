@@ -14,7 +14,7 @@ from vgatewayd.diagnosis.model.file import load_model, save_model
 from vgatewayd.learning.learn import learn
 from vgatewayd.learning.progress import print_results
 from vgatewayd.learning.summary import summarise
-from vgatewayd.replay import Replay
+from vgatewayd.pipeline.replay import Replay
 from vgatewayd.signals.vehicle import load_vehicle
 
 

@@ -9,7 +9,7 @@ import pytest
 from tests.onboard.test_readings import CASES
 from tests.onboard.test_replay import last, replay
 from tests.support.onboard import frames_of, make_catalog, make_listener
-from vgatewayd.pipeline import Counts, Pipeline
+from vgatewayd.pipeline.pipeline import Counts, Pipeline
 from vgatewayd.signals.vehicle import load_vehicle
 
 OIL_AMBER, OIL_RED, CLEAR = "04ff 64000101 ffff", "10ff 64000101 ffff", "00ff 00000000 ffff"

@@ -8,7 +8,7 @@ import pytest
 
 from tests.onboard.test_replay import alarms, last, replay
 from vgatewayd.buses.logs.drives import log_config
-from vgatewayd.signals.listing import decoded_lines
+from vgatewayd.pipeline.listing import decoded_lines
 from vgatewayd.signals.vehicle import load_vehicle
 
 CASES = Path(__file__).parents[1] / "cases"

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from vgatewayd.buses.logs.drives import log_config
+from vgatewayd.pipeline.replay import Replay
 from vgatewayd.protocols.obd import single_frame
-from vgatewayd.replay import Replay
 from vgatewayd.signals.dbc import built_in_messages
 from vgatewayd.signals.vehicle import load_vehicle
 

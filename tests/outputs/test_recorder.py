@@ -18,7 +18,7 @@ from vgatewayd.core.verdicts import Message
 from vgatewayd.outputs import recorder
 from vgatewayd.outputs.recorder import Recorder
 from vgatewayd.outputs.recordings import Recordings
-from vgatewayd.step import Step
+from vgatewayd.pipeline.step import Step
 
 UNIX = 1_700_000_000.0
 

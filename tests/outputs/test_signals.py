@@ -9,7 +9,7 @@ from tests.support.steps import EPOCH, windows
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.config.publish import Publish
 from vgatewayd.core.errors import InputError
-from vgatewayd.outputs.signals import SignalFeed
+from vgatewayd.pipeline.signal_feed import SignalFeed
 from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.signals.windows import FAULTY
 

@@ -21,7 +21,7 @@ from vgatewayd.outputs import spool_file
 from vgatewayd.outputs.spool import Spool
 from vgatewayd.outputs.spool_faults import request_reset
 from vgatewayd.outputs.spool_file import read_rows
-from vgatewayd.step import Step
+from vgatewayd.pipeline.step import Step
 
 FILE = "spool-van.sqlite"
 

@@ -27,8 +27,8 @@ from vgatewayd.diagnosis.loopback.table import Result
 from vgatewayd.outputs.overview import MAX_CODES_FOUND, MAX_EVENTS, trouble
 from vgatewayd.outputs.trend import POINTS, Trend
 from vgatewayd.outputs.view import View
+from vgatewayd.pipeline.step import Observation, Step
 from vgatewayd.signals.signal import Signal
-from vgatewayd.step import Observation, Step
 
 
 def unplugged_at(onset):

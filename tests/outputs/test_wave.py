@@ -17,12 +17,12 @@ from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.capture import Capture
 from vgatewayd.outputs.wave import WaveSender
 from vgatewayd.outputs.wave_listener import from_capture
+from vgatewayd.pipeline.step import Step
 from vgatewayd.protocols import pcapng
 from vgatewayd.protocols.wave import write_wsm
 from vgatewayd.protocols.wave_record import Item, write_record
 from vgatewayd.signals.roles import Role
 from vgatewayd.signals.signal import Signal
-from vgatewayd.step import Step
 
 START = [
     steps.vehicle("good", 0.75),

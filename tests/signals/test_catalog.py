@@ -6,9 +6,9 @@ from tests.support.traffic import DBC
 from vgatewayd.config.root import Config
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import frame, join
+from vgatewayd.pipeline.listing import decoded_frames
 from vgatewayd.signals.catalog import MAX_FURTHER_SOURCES
 from vgatewayd.signals.decode import Decoder
-from vgatewayd.signals.listing import decoded_frames
 from vgatewayd.signals.vehicle import load_vehicle
 
 RPM_1000 = bytes.fromhex("ffffff401fffffff")

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.core.frames import ERROR, OWN, REMOTE, frame, join
+from vgatewayd.pipeline.listing import decoded_frames, decoded_lines
 from vgatewayd.signals.bits import read_bits, write_bits
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.directory import BusMessages, Directory
-from vgatewayd.signals.listing import decoded_frames, decoded_lines
 from vgatewayd.signals.vehicle import load_vehicle
 
 MULTIPLEXED = """VERSION ""

@@ -12,7 +12,7 @@ from vgatewayd.core.frames import join
 from vgatewayd.diagnosis.model.file import load_model
 from vgatewayd.outputs.spool import Spool
 from vgatewayd.outputs.spool_faults import request_reset
-from vgatewayd.pipeline import Counts, Pipeline
+from vgatewayd.pipeline.pipeline import Counts, Pipeline
 from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation.drive import DBC, simulate_drive
 

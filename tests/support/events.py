@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from vgatewayd.core.verdicts import Message
 from vgatewayd.diagnosis.events.faults import EventId
-from vgatewayd.step import Step
+from vgatewayd.pipeline.step import Step
 
 FAULTS = ("faulty", "check", "danger", "active")
 

@@ -13,7 +13,7 @@ from vgatewayd.core.frames import NO_FRAMES, OWN, frame, join, payload
 from vgatewayd.core.verdicts import Verdict
 from vgatewayd.daemon import Daemon
 from vgatewayd.diagnosis.codes.listener import Listener
-from vgatewayd.onboard.talker import Talker
+from vgatewayd.pipeline.diagnostic_client import Talker
 from vgatewayd.signals.vehicle import load_vehicle
 
 DELAY_S = 0.005

@@ -6,10 +6,10 @@ import numpy as np
 
 from vgatewayd.core.frames import frame, join
 from vgatewayd.core.verdicts import Message, topic_level
+from vgatewayd.pipeline.step import Expectation, Observation, Step
 from vgatewayd.signals.roles import Role
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import CELL, OK, WINDOW_S, Windows
-from vgatewayd.step import Expectation, Observation, Step
 
 EPOCH = 1_700_000_000.0
 COOLANT, SPEED, LATITUDE = "Engine.Coolant", "Engine.Speed", "Gps.Latitude"

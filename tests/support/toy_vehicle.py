@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.learning.learn import learn
-from vgatewayd.replay import Replay
+from vgatewayd.pipeline.replay import Replay
 from vgatewayd.signals.vehicle import load_vehicle
 
 START, STEP_S = 1_700_000_000, 0.5

@@ -9,7 +9,7 @@ import numpy as np
 from vgatewayd.config.root import Config
 from vgatewayd.core.frames import frame, join
 from vgatewayd.diagnosis.model.file import Model
-from vgatewayd.pipeline import Counts, Pipeline
+from vgatewayd.pipeline.pipeline import Counts, Pipeline
 from vgatewayd.signals.vehicle import load_vehicle
 
 DBC = """VERSION ""

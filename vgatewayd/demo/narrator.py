@@ -12,8 +12,8 @@ from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.core.verdicts import topic_root
 from vgatewayd.outputs.overview import Payload
 from vgatewayd.outputs.terminal import plain, state_text, subject
+from vgatewayd.pipeline.step import Step
 from vgatewayd.simulation.faults import Fault
-from vgatewayd.step import Step
 
 UNREMARKABLE = {"ok", "safe", "good", "up", "asleep", "unknown", "unavailable", None}
 CHECK_S = 0.1

@@ -16,7 +16,7 @@ import numpy as np
 from vgatewayd.config.root import Config, load_config
 from vgatewayd.core.frames import frame
 from vgatewayd.diagnosis.model.monitor import Diagnoser
-from vgatewayd.pipeline import Counts, Pipeline
+from vgatewayd.pipeline.pipeline import Counts, Pipeline
 from vgatewayd.signals.vehicle import load_model_for, load_vehicle
 from vgatewayd.signals.windows import CELL, WINDOW_S, Windows
 

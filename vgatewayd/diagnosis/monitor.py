@@ -6,8 +6,8 @@ from typing import Protocol
 
 from vgatewayd.core.frames import Array, Frames
 from vgatewayd.core.verdicts import Verdict
+from vgatewayd.pipeline.step import Expectation
 from vgatewayd.signals.windows import Windows
-from vgatewayd.step import Expectation
 
 
 @dataclass(frozen=True)

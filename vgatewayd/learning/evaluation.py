@@ -19,7 +19,7 @@ from vgatewayd.learning.faults import SHARES, Fault, Spoiler
 from vgatewayd.learning.progress import Stages, silent
 from vgatewayd.learning.recordings import read_recording
 from vgatewayd.learning.stretches import Stretch
-from vgatewayd.replay import Replay
+from vgatewayd.pipeline.replay import Replay
 from vgatewayd.signals.vehicle import Vehicle
 
 DEADLINE_S = 300

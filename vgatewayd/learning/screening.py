@@ -10,7 +10,7 @@ from vgatewayd.learning.outages import PresenceTracker, find_outages
 from vgatewayd.outputs.exclusions import Exclusion, Timeline, exclusions_of
 from vgatewayd.outputs.fault_segments import FaultSegment, FaultTracker, merged
 from vgatewayd.outputs.recordings import note_of
-from vgatewayd.replay import Replay
+from vgatewayd.pipeline.replay import Replay
 from vgatewayd.signals.parts import Parts
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.vehicle import Vehicle

@@ -25,7 +25,7 @@ from vgatewayd.config.bluetooth import Bluetooth
 from vgatewayd.core.logging import printable
 from vgatewayd.outputs.bluetooth_pairing import Bonds, Phone, pairing_config
 from vgatewayd.outputs.overview import Overview, trouble
-from vgatewayd.step import Step
+from vgatewayd.pipeline.step import Step
 
 SERVICE = UUID("76676477-0001-4a5c-9d3e-6b1f0c7a52e4")
 VEHICLE = UUID("76676477-0002-4a5c-9d3e-6b1f0c7a52e4")

@@ -17,10 +17,10 @@ from vgatewayd.core.errors import InputError
 from vgatewayd.core.files import open_private, start_of
 from vgatewayd.core.frames import OWN, Frames
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
+from vgatewayd.pipeline.step import Step
 from vgatewayd.protocols import ieee1722, pcapng
 from vgatewayd.protocols.flexray import FlexRayFrame
 from vgatewayd.protocols.record import FrameError
-from vgatewayd.step import Step
 
 MAX_BUFFERED = 32 * 2**20
 WRITE_PERIOD_S = 0.5

@@ -9,8 +9,8 @@ from vgatewayd.config.wave import Wave
 from vgatewayd.outputs.mqtt import MqttOutput
 from vgatewayd.outputs.spool import Spool
 from vgatewayd.outputs.viewers import open_viewers
-from vgatewayd.pipeline import Pipeline
-from vgatewayd.step import Output, Step
+from vgatewayd.pipeline.pipeline import Pipeline
+from vgatewayd.pipeline.step import Output, Step
 
 if TYPE_CHECKING:
     from vgatewayd.outputs.capture import Capture

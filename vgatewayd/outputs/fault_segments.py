@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 from urllib.parse import unquote
 
-from vgatewayd.step import Step
+from vgatewayd.pipeline.step import Step
 
 MERGE_S = 60.0  # A fault that comes back within this time is one intermittent fault.
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from vgatewayd.core.frames import Array
+from vgatewayd.pipeline.step import Expectation, Observation
 from vgatewayd.signals.windows import WINDOW_S
-from vgatewayd.step import Expectation, Observation
 
 LENGTH = int(15 * 60 / WINDOW_S)
 STRETCH = LENGTH // 15  # the most windows that are added at once

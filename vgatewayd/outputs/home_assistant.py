@@ -15,8 +15,8 @@ from vgatewayd.config.home_assistant import HomeAssistant
 from vgatewayd.core.verdicts import SEVERITY
 from vgatewayd.outputs.home_assistant_units import measurement_options
 from vgatewayd.outputs.mqtt import MqttOutput
+from vgatewayd.pipeline.step import Step
 from vgatewayd.signals.signal import Signal
-from vgatewayd.step import Step
 
 Entity = dict[str, Any]
 

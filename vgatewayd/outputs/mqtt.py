@@ -30,7 +30,7 @@ from vgatewayd.outputs.mqtt_client import (
 from vgatewayd.outputs.mqtt_limits import Packet
 from vgatewayd.outputs.mqtt_login import read_login
 from vgatewayd.outputs.spool import Spool
-from vgatewayd.step import Step
+from vgatewayd.pipeline.step import Step
 
 MAX_TOPICS = 50_000
 MAX_TOPIC_BYTES = 65_535

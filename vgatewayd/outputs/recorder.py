@@ -24,7 +24,7 @@ from vgatewayd.core.files import PRIVATE_FOLDER, make_private, open_private
 from vgatewayd.core.frames import OWN, Frames, join
 from vgatewayd.outputs.fault_segments import FaultSegment, FaultTracker
 from vgatewayd.outputs.recordings import Drive, Note, Recordings
-from vgatewayd.step import Step
+from vgatewayd.pipeline.step import Step
 
 WRITE_EVERY_S = 10.0
 WRITE_AT_FRAMES = 40_000

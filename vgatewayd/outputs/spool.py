@@ -36,8 +36,8 @@ from vgatewayd.outputs.spool_faults import (
     worst_of_each,
 )
 from vgatewayd.outputs.spool_file import Rows, SpoolFile, spool_path
+from vgatewayd.pipeline.step import Step
 from vgatewayd.service.clock import clock_synchronised
-from vgatewayd.step import Step
 
 GATHER_S = 0.1  # What the broker acknowledges this soon need never be written.
 TIDY_S = 2.0  # how often to forget acknowledged events on disk, and to look for a reset

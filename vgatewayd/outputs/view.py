@@ -11,8 +11,8 @@ from vgatewayd.outputs.history import STRETCH, History, scores_of
 from vgatewayd.outputs.overview import MAX_EVENTS, Overview, Payload, onset_of, tone, trouble
 from vgatewayd.outputs.plots import NO_BAND, SAFE_SCORES, Plot, Source, numbers
 from vgatewayd.outputs.trend import Trend
+from vgatewayd.pipeline.step import Observation, Step
 from vgatewayd.signals.signal import Signal
-from vgatewayd.step import Observation, Step
 
 MAX_SIGNALS_PLOTTED = 3
 KEPT_A_WINDOW = 4  # so that a burst of events is copied out of the history over some time

@@ -4,8 +4,8 @@ from vgatewayd.buses.listeners import Listen, listen_on
 from vgatewayd.config.root import Config
 from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.mqtt import MqttOutput
+from vgatewayd.pipeline.step import Output
 from vgatewayd.signals.catalog import Catalog
-from vgatewayd.step import Output
 
 
 def open_viewers(

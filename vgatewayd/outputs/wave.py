@@ -15,11 +15,11 @@ from vgatewayd.buses.udp import look_up
 from vgatewayd.config.wave import WAVE_PORT, Wave
 from vgatewayd.core.frames import Array
 from vgatewayd.core.verdicts import Message
+from vgatewayd.pipeline.step import Step
 from vgatewayd.protocols import wave
 from vgatewayd.protocols.wave_record import STATES, Item, write_record
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import WINDOW_S
-from vgatewayd.step import Step
 
 if TYPE_CHECKING:
     from vgatewayd.outputs.capture import Capture

@@ -21,8 +21,8 @@ from vgatewayd.buses.kernel_frames import to_kernel_bytes
 from vgatewayd.buses.logs import read_log
 from vgatewayd.config.steering import Steering
 from vgatewayd.core.errors import InputError
+from vgatewayd.pipeline.step import Observation, Step
 from vgatewayd.signals.windows import CELL, FAULTY, OK, Windows
-from vgatewayd.step import Observation, Step
 
 CONFIG = """vehicle = "van"
 state_dir = "state"

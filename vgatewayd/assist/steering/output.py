@@ -18,9 +18,9 @@ from vgatewayd.config.steering import Steering
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import Array
 from vgatewayd.core.verdicts import SCHEMA, Message
+from vgatewayd.pipeline.step import Step
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.windows import OK, WINDOW_S
-from vgatewayd.step import Step
 
 _PATIENCE_S = 120.0  # for the worker's next line, and so also for its start on a slow machine
 _FIRST_RETRY_S, _LAST_RETRY_S = 5.0, 300.0

@@ -14,7 +14,7 @@ def command(
 ) -> None:
     """Print the signal values of each frame that a DBC knows, as JSON lines."""
     from vgatewayd.buses.logs.drives import log_config
-    from vgatewayd.signals.listing import decoded_lines
+    from vgatewayd.pipeline.listing import decoded_lines
     from vgatewayd.signals.vehicle import load_vehicle
 
     sys.stdout.writelines(decoded_lines(log, load_vehicle(log_config(dbc or [], config, [log]))))

@@ -19,9 +19,9 @@ from vgatewayd.diagnosis.model.residual_detector import HealthExaminer
 from vgatewayd.diagnosis.model.tracker import TICK_S
 from vgatewayd.diagnosis.model.vehicle_network import vehicle_scores
 from vgatewayd.diagnosis.monitor import Batch
+from vgatewayd.pipeline.step import Expectation
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.windows import FAULTY, Windows
-from vgatewayd.step import Expectation
 
 REFRESH_S = 20.0  # between renewals of the scores beside an unchanged state
 _NEARLY_ALWAYS = 0.9

@@ -22,8 +22,8 @@ from vgatewayd.outputs.metrics import CONTENT_TYPE, render_metrics
 from vgatewayd.outputs.view import View
 from vgatewayd.outputs.web.guard import guard
 from vgatewayd.outputs.web.page import render_page
+from vgatewayd.pipeline.step import Step
 from vgatewayd.signals.signal import Signal
-from vgatewayd.step import Step
 
 NEW_DRIVE_AFTER_S = 600.0
 SHARED_FOR_S = 0.2  # browsers that ask within this time get the same answer

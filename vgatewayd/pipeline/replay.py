@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from vgatewayd.buses.logs.drives import read_drive
 from vgatewayd.core.frames import Frames
-from vgatewayd.pipeline import MOST_FRAMES, Counts, Pipeline
+from vgatewayd.pipeline.pipeline import MOST_FRAMES, Counts, Pipeline
+from vgatewayd.pipeline.step import Step
 from vgatewayd.signals.vehicle import Vehicle
-from vgatewayd.step import Step
 
 if TYPE_CHECKING:
     from vgatewayd.diagnosis.model.file import Model

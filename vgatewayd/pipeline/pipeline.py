@@ -20,18 +20,18 @@ from vgatewayd.diagnosis.events.manager import EventManager, Reported
 from vgatewayd.diagnosis.events.payloads import Payloads
 from vgatewayd.diagnosis.loopback.monitor import PASSIVE
 from vgatewayd.gateway.input_queue import InputQueue
-from vgatewayd.monitors import Monitors
-from vgatewayd.outputs.signals import SignalFeed
+from vgatewayd.pipeline.monitors import Monitors
+from vgatewayd.pipeline.signal_feed import SignalFeed
+from vgatewayd.pipeline.step import Observation, Step
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.signals.windows import WINDOW_S
-from vgatewayd.step import Observation, Step
 
 if TYPE_CHECKING:
     from vgatewayd.assist.parking.adviser import ParkingAdviser
     from vgatewayd.diagnosis.model.file import Model
     from vgatewayd.gateway.gateway import Gateway
-    from vgatewayd.onboard.talker import Talker
+    from vgatewayd.pipeline.diagnostic_client import Talker
 
 STATS_S = 10
 MOST_FRAMES = 16_384  # in one step, so that a flood cannot stall the daemon's loop
@@ -80,7 +80,7 @@ class Pipeline:
         return self.gateway
 
     def enable_probes(self) -> None:
-        from vgatewayd.onboard.talker import Talker
+        from vgatewayd.pipeline.diagnostic_client import Talker
 
         self.talker = Talker(self.vehicle.config, self.catalog)
         self._monitors.by_name["loopback"] = self.talker.loopback
