@@ -14,9 +14,9 @@ from vgatewayd import daemon
 from vgatewayd.buses.logs import read_log
 from vgatewayd.core.frames import frame, join
 from vgatewayd.diagnosis.model.file import Model, save_model
-from vgatewayd.outputs.recordings import Recordings
 from vgatewayd.protocols.flexray import FlexRayFrame
 from vgatewayd.protocols.ieee1722 import Stream
+from vgatewayd.storage.recordings import Recordings
 
 A_TO_B, A_TO_C = (route('bus="a", id=1', f'bus="{name}"') for name in "bc")
 LONG = "x" * 5000

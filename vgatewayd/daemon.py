@@ -21,18 +21,18 @@ from vgatewayd.buses.ports import Port, check_port
 from vgatewayd.buses.udp import UdpPort
 from vgatewayd.config.mqtt import DEFAULT_SPOOL_MB
 from vgatewayd.config.root import Config, load_config
+from vgatewayd.core.clock import clock_synchronised
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.files import make_private
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 from vgatewayd.outputs.crew import Crew, open_outputs
-from vgatewayd.outputs.spool import Spool
 from vgatewayd.pipeline.diagnostic_client import check_names
 from vgatewayd.pipeline.pipeline import Counts, Pipeline
 from vgatewayd.pipeline.step import Output, Step
 from vgatewayd.rehearsal import rehearse
-from vgatewayd.service.clock import clock_synchronised
 from vgatewayd.service.notify import Notifier
 from vgatewayd.signals.vehicle import Vehicle, load_model_for, load_vehicle
+from vgatewayd.storage.spool import Spool
 from vgatewayd.switchboard import Switchboard, has_express
 
 if TYPE_CHECKING:

@@ -18,11 +18,11 @@ from vgatewayd.buses.ports import Port, is_python_can, open_port
 from vgatewayd.buses.routing_lock import Junction
 from vgatewayd.buses.udp import UdpPort
 from vgatewayd.config.bus import Bus
+from vgatewayd.core.clock import clock_synchronised
 from vgatewayd.core.frames import NO_FRAMES, OWN, Frames
 from vgatewayd.pipeline.pipeline import MOST_FRAMES, STATS_S, Pipeline
 from vgatewayd.pipeline.step import Step
 from vgatewayd.protocols.record import FrameError
-from vgatewayd.service.clock import clock_synchronised
 
 if TYPE_CHECKING:
     from vgatewayd.gateway.gateway import Gateway

@@ -6,8 +6,8 @@ from collections import Counter
 from tests.endurance import rig
 from tests.support.events import event, step
 from tests.support.mosquitto import Mosquitto
-from vgatewayd.outputs.spool import Spool
-from vgatewayd.outputs.spool_file import read_rows, spool_path
+from vgatewayd.storage.spool import Spool
+from vgatewayd.storage.spool_file import read_rows, spool_path
 
 FRAMES_PER_S = 8000  # CAN at 1 Mbit/s
 SOCKET_FRAMES = 10_000  # what the service's CAN socket holds; a frame that waits longer is lost

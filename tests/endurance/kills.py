@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 
 from tests.endurance import rig
 from tests.support.mosquitto import Mosquitto
-from vgatewayd.outputs.spool_faults import request_reset
-from vgatewayd.outputs.spool_file import read_rows, spool_path
+from vgatewayd.storage.spool_faults import request_reset
+from vgatewayd.storage.spool_file import read_rows, spool_path
 
 GRACE_S = 1.0
 CONFIRMED = re.compile(r"sensor faulty .*name=(\S+)")

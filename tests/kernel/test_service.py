@@ -23,7 +23,7 @@ import pytest
 
 from tests.endurance import rig
 from tests.support.mosquitto import Mosquitto
-from vgatewayd.service.clock import _Timex
+from vgatewayd.core.clock import _Timex
 
 CHECKOUT = Path(__file__).parents[2]
 CONFIG = Path("/etc/vgatewayd/vgatewayd.toml")

@@ -14,10 +14,10 @@ from vgatewayd.learning.calibration import Peak
 from vgatewayd.learning.learn import learn
 from vgatewayd.learning.screening import choose_exclusions, screen
 from vgatewayd.learning.summary import summarise
-from vgatewayd.outputs.exclusions import seconds_lost
-from vgatewayd.outputs.fault_segments import FaultSegment
-from vgatewayd.outputs.recordings import Note
 from vgatewayd.signals.vehicle import load_vehicle
+from vgatewayd.storage.exclusions import seconds_lost
+from vgatewayd.storage.fault_segments import FaultSegment
+from vgatewayd.storage.recordings import Note
 
 COOLANT, OIL, RAIL = "Coolant.Temp", "Oil.Pressure", toy.OFFSET
 

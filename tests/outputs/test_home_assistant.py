@@ -19,9 +19,9 @@ from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.outputs.home_assistant import Discovery
 from vgatewayd.outputs.home_assistant_units import measurement_options
 from vgatewayd.outputs.mqtt import MqttOutput
-from vgatewayd.outputs.spool import Spool
 from vgatewayd.signals.roles import Quantity, Role
 from vgatewayd.signals.signal import Signal
+from vgatewayd.storage.spool import Spool
 
 DISCOVERY_TOPIC = re.compile(r"homeassistant/(sensor|event)/[\w-]+/[\w-]+/config", re.ASCII)
 ODD = "{{ 1 }} ä/b"

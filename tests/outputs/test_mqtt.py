@@ -23,7 +23,7 @@ from vgatewayd.core.errors import InputError
 from vgatewayd.outputs import mqtt
 from vgatewayd.outputs.mqtt import MqttOutput, retry_delays
 from vgatewayd.outputs.mqtt_limits import Packet
-from vgatewayd.outputs.spool import Spool
+from vgatewayd.storage.spool import Spool
 
 EXAMPLE_ACL = Path(__file__).parents[2] / "docs/mqtt.md"
 STATUS, EVENT = "vgatewayd/van/status", "vgatewayd/van/event"

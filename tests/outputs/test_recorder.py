@@ -15,10 +15,10 @@ from vgatewayd.config.record import Record
 from vgatewayd.config.root import Config
 from vgatewayd.core.frames import FRAME, OWN, frame, join
 from vgatewayd.core.verdicts import Message
-from vgatewayd.outputs import recorder
-from vgatewayd.outputs.recorder import Recorder
-from vgatewayd.outputs.recordings import Recordings
 from vgatewayd.pipeline.step import Step
+from vgatewayd.storage import recorder
+from vgatewayd.storage.recorder import Recorder
+from vgatewayd.storage.recordings import Recordings
 
 UNIX = 1_700_000_000.0
 

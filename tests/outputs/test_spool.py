@@ -16,12 +16,12 @@ from typer.testing import CliRunner
 from tests.support.events import as_fault, event, running, step, until
 from vgatewayd.cli import build_app
 from vgatewayd.core.errors import InputError
-from vgatewayd.outputs import spool as spool_module
-from vgatewayd.outputs import spool_file
-from vgatewayd.outputs.spool import Spool
-from vgatewayd.outputs.spool_faults import request_reset
-from vgatewayd.outputs.spool_file import read_rows
 from vgatewayd.pipeline.step import Step
+from vgatewayd.storage import spool as spool_module
+from vgatewayd.storage import spool_file
+from vgatewayd.storage.spool import Spool
+from vgatewayd.storage.spool_faults import request_reset
+from vgatewayd.storage.spool_file import read_rows
 
 FILE = "spool-van.sqlite"
 

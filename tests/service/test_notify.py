@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from vgatewayd.service import clock
+from vgatewayd.core import clock
 from vgatewayd.service.notify import Notifier
 
 

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tests.support.mosquitto import Mosquitto
-from vgatewayd.outputs.recordings import Note
+from vgatewayd.storage.recordings import Note
 
 FRAMES = [(0x100, bytes([n, 3]) + bytes(6)) for n in range(50)] + [(0x200, b"\1\0"), (0x300, b"")]
 

@@ -1,8 +1,8 @@
 import pytest
 
 from vgatewayd.core.errors import InputError
-from vgatewayd.outputs.fault_segments import FaultSegment
-from vgatewayd.outputs.recordings import Note
+from vgatewayd.storage.fault_segments import FaultSegment
+from vgatewayd.storage.recordings import Note
 
 
 @pytest.fixture

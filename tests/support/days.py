@@ -10,11 +10,11 @@ from vgatewayd import DATA
 from vgatewayd.buses.logs.drives import log_config, read_frames
 from vgatewayd.core.frames import join
 from vgatewayd.diagnosis.model.file import load_model
-from vgatewayd.outputs.spool import Spool
-from vgatewayd.outputs.spool_faults import request_reset
 from vgatewayd.pipeline.pipeline import Counts, Pipeline
 from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation.drive import DBC, simulate_drive
+from vgatewayd.storage.spool import Spool
+from vgatewayd.storage.spool_faults import request_reset
 
 CASES = Path(__file__).parents[1] / "cases"
 ALARMS = {"faulty", "check", "danger", "active"}

@@ -22,11 +22,11 @@ from vgatewayd.learning.recordings import Recording, read_recording
 from vgatewayd.learning.screening import choose_exclusions, screen
 from vgatewayd.learning.selection import Selection, select_signals
 from vgatewayd.learning.stretches import RealFault, Stretch, hours_of
-from vgatewayd.outputs.exclusions import Exclusion, describe
-from vgatewayd.outputs.fault_segments import FaultSegment
 from vgatewayd.signals.parts import Parts, group_signals
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.vehicle import Vehicle
+from vgatewayd.storage.exclusions import Exclusion, describe
+from vgatewayd.storage.fault_segments import FaultSegment
 
 if TYPE_CHECKING:
     from vgatewayd.learning.training import Training

@@ -13,13 +13,13 @@ import numpy as np
 from vgatewayd.core.frames import Array, Frames
 from vgatewayd.diagnosis.rebound.rules import MOVING_KMH, TURNING_RPM
 from vgatewayd.diagnosis.rebound.silence import UNANSWERED
-from vgatewayd.outputs.fault_segments import FaultSegment
 from vgatewayd.pipeline.step import Step
 from vgatewayd.protocols import obd
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import OK, UNAVAILABLE, WINDOW_S, Windows
+from vgatewayd.storage.fault_segments import FaultSegment
 
 REGULAR_SHARE = 0.9  # of the time, for which a regular sensor has a reading
 _SHORTEST = round(30 / WINDOW_S)  # windows of an outage, while the vehicle runs

@@ -11,10 +11,10 @@ from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.readings import to_readings
 from vgatewayd.learning.rebound import RuleLearner
 from vgatewayd.learning.stretches import Stretch, unbroken
-from vgatewayd.outputs.exclusions import Exclusion
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.signals.windows import WINDOW_S, Windows
+from vgatewayd.storage.exclusions import Exclusion
 
 _NO_READING = np.nan, np.nan, np.inf  # as of a signal that has not been heard
 

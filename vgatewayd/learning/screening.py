@@ -7,14 +7,14 @@ from typing import NamedTuple
 from vgatewayd.core.frames import Array
 from vgatewayd.learning.labels import Label
 from vgatewayd.learning.outages import PresenceTracker, find_outages
-from vgatewayd.outputs.exclusions import Exclusion, Timeline, exclusions_of
-from vgatewayd.outputs.fault_segments import FaultSegment, FaultTracker, merged
-from vgatewayd.outputs.recordings import note_of
 from vgatewayd.pipeline.replay import Replay
 from vgatewayd.signals.parts import Parts
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.signals.windows import WINDOW_S
+from vgatewayd.storage.exclusions import Exclusion, Timeline, exclusions_of
+from vgatewayd.storage.fault_segments import FaultSegment, FaultTracker, merged
+from vgatewayd.storage.recordings import note_of
 
 
 class Screening(NamedTuple):

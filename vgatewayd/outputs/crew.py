@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from vgatewayd.buses.listeners import Listen
 from vgatewayd.config.wave import Wave
 from vgatewayd.outputs.mqtt import MqttOutput
-from vgatewayd.outputs.spool import Spool
 from vgatewayd.outputs.viewers import open_viewers
 from vgatewayd.pipeline.pipeline import Pipeline
 from vgatewayd.pipeline.step import Output, Step
+from vgatewayd.storage.spool import Spool
 
 if TYPE_CHECKING:
     from vgatewayd.outputs.capture import Capture
@@ -28,7 +28,7 @@ def open_outputs(
     mqtt = MqttOutput(config.mqtt, config.vehicle, spool, drops) if config.mqtt else None
     outputs: list[Output] = [mqtt] if mqtt else []
     if config.record:
-        from vgatewayd.outputs.recorder import Recorder
+        from vgatewayd.storage.recorder import Recorder
 
         recorder = next((output for output in earlier if isinstance(output, Recorder)), None)
         outputs.append(Recorder(config, drops, recorder))

@@ -29,8 +29,8 @@ from vgatewayd.outputs.mqtt_client import (
 )
 from vgatewayd.outputs.mqtt_limits import Packet
 from vgatewayd.outputs.mqtt_login import read_login
-from vgatewayd.outputs.spool import Spool
 from vgatewayd.pipeline.step import Step
+from vgatewayd.storage.spool import Spool
 
 MAX_TOPICS = 50_000
 MAX_TOPIC_BYTES = 65_535

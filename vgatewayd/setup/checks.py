@@ -14,8 +14,6 @@ from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.config.root import Config
 from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.mqtt_client import connect
-from vgatewayd.outputs.recorder import SPARE_DISK_BYTES
-from vgatewayd.outputs.recordings import Recordings
 from vgatewayd.setup import SERVICE_CONFIG, SERVICE_USER
 from vgatewayd.setup.access import check_access, service_may
 from vgatewayd.setup.bus_checks import check_buses, check_coverage
@@ -23,6 +21,8 @@ from vgatewayd.setup.coverage import matches
 from vgatewayd.setup.findings import Finding, fail, ok, warn
 from vgatewayd.setup.traffic import Traffic
 from vgatewayd.signals.vehicle import Vehicle, load_vehicle
+from vgatewayd.storage.recorder import SPARE_DISK_BYTES
+from vgatewayd.storage.recordings import Recordings
 
 BROKER_LIMIT_S = 15
 HIDDEN_FROM_THE_SERVICE = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")

@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Show the recorded drives, their faults, and the hours that learning still needs."""
     from vgatewayd.config.root import load_config
-    from vgatewayd.outputs.recordings import Recordings
+    from vgatewayd.storage.recordings import Recordings
 
     if labels and not learn:
         raise InputError("--labels is for learning; add --learn")

@@ -16,7 +16,7 @@ def command(
     """Clear confirmed faults after a repair, whether or not the daemon is running."""
     from vgatewayd.config.root import load_config
     from vgatewayd.core.logging import printable
-    from vgatewayd.outputs.spool_faults import request_reset
+    from vgatewayd.storage.spool_faults import request_reset
 
     settings = load_config(config)
     faults = request_reset(settings.state_dir, settings.vehicle, names or [])

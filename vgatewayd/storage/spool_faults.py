@@ -13,7 +13,7 @@ from typing import Any
 
 from vgatewayd.core.errors import InputError
 from vgatewayd.diagnosis.events.faults import EventId, SavedFault
-from vgatewayd.outputs.spool_file import read_rows, spool_path
+from vgatewayd.storage.spool_file import read_rows, spool_path
 
 Event = dict[str, Any]
 

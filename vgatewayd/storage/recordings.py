@@ -19,8 +19,8 @@ from vgatewayd.config.root import Config
 from vgatewayd.core.files import open_private
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.needs import MIN_HOURS
-from vgatewayd.outputs.exclusions import Exclusion, Timeline, describe, exclusions_of, seconds_lost
-from vgatewayd.outputs.fault_segments import FaultSegment, merged
+from vgatewayd.storage.exclusions import Exclusion, Timeline, describe, exclusions_of, seconds_lost
+from vgatewayd.storage.fault_segments import FaultSegment, merged
 
 SHORTEST_DRIVE_S = 60  # A bus also wakes for a moment when a door is opened.
 FULL_SHARE = 0.7  # of the size cap: deleting the oldest drive takes a full folder down to 0.75

@@ -22,9 +22,9 @@ from vgatewayd.config.bus import Bus
 from vgatewayd.config.root import Config
 from vgatewayd.core.files import PRIVATE_FOLDER, make_private, open_private
 from vgatewayd.core.frames import OWN, Frames, join
-from vgatewayd.outputs.fault_segments import FaultSegment, FaultTracker
-from vgatewayd.outputs.recordings import Drive, Note, Recordings
 from vgatewayd.pipeline.step import Step
+from vgatewayd.storage.fault_segments import FaultSegment, FaultTracker
+from vgatewayd.storage.recordings import Drive, Note, Recordings
 
 WRITE_EVERY_S = 10.0
 WRITE_AT_FRAMES = 40_000

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from vgatewayd.core.logging import printable
-from vgatewayd.outputs.fault_segments import FaultSegment
+from vgatewayd.storage.fault_segments import FaultSegment
 
 # A part is unwell before it is found out and for a while after, and a limit is passed only late.
 PART_MARGIN_S, LIMIT_MARGIN_S = 120.0, 300.0

@@ -22,10 +22,12 @@ from typing import Any, Self
 import structlog
 
 from vgatewayd.config.mqtt import DEFAULT_SPOOL_MB
+from vgatewayd.core.clock import clock_synchronised
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.verdicts import SCHEMA
 from vgatewayd.diagnosis.events.faults import EventId, SavedFault
-from vgatewayd.outputs.spool_faults import (
+from vgatewayd.pipeline.step import Step
+from vgatewayd.storage.spool_faults import (
     CLEARED,
     IMPORTANCES,
     Event,
@@ -35,9 +37,7 @@ from vgatewayd.outputs.spool_faults import (
     reset_request,
     worst_of_each,
 )
-from vgatewayd.outputs.spool_file import Rows, SpoolFile, spool_path
-from vgatewayd.pipeline.step import Step
-from vgatewayd.service.clock import clock_synchronised
+from vgatewayd.storage.spool_file import Rows, SpoolFile, spool_path
 
 GATHER_S = 0.1  # What the broker acknowledges this soon need never be written.
 TIDY_S = 2.0  # how often to forget acknowledged events on disk, and to look for a reset

@@ -1,0 +1,1 @@
+"""The state folder: the spool, the history and the recordings."""
