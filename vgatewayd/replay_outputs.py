@@ -36,7 +36,7 @@ class ReplayOutputs:
         if summary := self._summary:
             self._stack.push(lambda failed, *_: None if failed else summary.print(self._console))
         if mqtt:
-            from vgatewayd.outputs.mqtt_publisher import publisher
+            from vgatewayd.outputs.mqtt.publisher import publisher
 
             self._publish = enter(publisher(mqtt, config.vehicle))
         if report:

@@ -16,9 +16,9 @@ from tests.support.running import running
 from tests.support.steps import COOLANT, SIGNALS, event, message, part, saying, vehicle
 from vgatewayd.config.home_assistant import HomeAssistant
 from vgatewayd.config.mqtt import Mqtt
-from vgatewayd.outputs.home_assistant import Discovery
-from vgatewayd.outputs.home_assistant_units import measurement_options
-from vgatewayd.outputs.mqtt import MqttOutput
+from vgatewayd.outputs.mqtt.home_assistant import Discovery
+from vgatewayd.outputs.mqtt.home_assistant_units import measurement_options
+from vgatewayd.outputs.mqtt.output import MqttOutput
 from vgatewayd.signals.roles import Quantity, Role
 from vgatewayd.signals.signal import Signal
 from vgatewayd.storage.spool import Spool

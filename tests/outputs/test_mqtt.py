@@ -20,9 +20,9 @@ from tests.support.mosquitto import Mosquitto
 from tests.support.relay import relay_to
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.core.errors import InputError
-from vgatewayd.outputs import mqtt
-from vgatewayd.outputs.mqtt import MqttOutput, retry_delays
-from vgatewayd.outputs.mqtt_limits import Packet
+from vgatewayd.outputs.mqtt import output as mqtt
+from vgatewayd.outputs.mqtt.broker_limits import Packet
+from vgatewayd.outputs.mqtt.output import MqttOutput, retry_delays
 from vgatewayd.storage.spool import Spool
 
 EXAMPLE_ACL = Path(__file__).parents[2] / "docs/mqtt.md"

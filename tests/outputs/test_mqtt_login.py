@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from tests.support.mosquitto import Mosquitto
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.core.errors import InputError
-from vgatewayd.outputs.mqtt_client import connect
-from vgatewayd.outputs.mqtt_limits import Packet
-from vgatewayd.outputs.mqtt_login import read_login
+from vgatewayd.outputs.mqtt.broker_limits import Packet
+from vgatewayd.outputs.mqtt.client import connect
+from vgatewayd.outputs.mqtt.login import read_login
 
 URL = "mqtt://127.0.0.1"
 

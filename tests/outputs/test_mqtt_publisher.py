@@ -3,7 +3,7 @@ import pytest
 from tests.support.mosquitto import Mosquitto
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.verdicts import Message
-from vgatewayd.outputs.mqtt_publisher import publisher
+from vgatewayd.outputs.mqtt.publisher import publisher
 
 
 def test_every_message_arrives_in_order_and_the_vehicle_ends_offline(tmp_path):

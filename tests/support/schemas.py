@@ -4,7 +4,7 @@ from functools import cache
 
 from jsonschema import Draft202012Validator
 
-from vgatewayd.schemas import json_schema, payload_model
+from vgatewayd.outputs.mqtt.schemas import json_schema, payload_model
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from vgatewayd.buses.listeners import Listen
 from vgatewayd.config.wave import Wave
-from vgatewayd.outputs.mqtt import MqttOutput
+from vgatewayd.outputs.mqtt.output import MqttOutput
 from vgatewayd.outputs.viewers import open_viewers
 from vgatewayd.pipeline.pipeline import Pipeline
 from vgatewayd.pipeline.step import Output, Step

@@ -3,7 +3,7 @@
 from vgatewayd.buses.listeners import Listen, listen_on
 from vgatewayd.config.root import Config
 from vgatewayd.core.errors import InputError
-from vgatewayd.outputs.mqtt import MqttOutput
+from vgatewayd.outputs.mqtt.output import MqttOutput
 from vgatewayd.pipeline.step import Output
 from vgatewayd.signals.catalog import Catalog
 
@@ -13,7 +13,7 @@ def open_viewers(
 ) -> list[Output]:
     outputs: list[Output] = []
     if config.home_assistant:
-        from vgatewayd.outputs.home_assistant import Discovery
+        from vgatewayd.outputs.mqtt.home_assistant import Discovery
 
         if mqtt is None:
             raise InputError("[home_assistant] needs a broker; add [mqtt] with its url")

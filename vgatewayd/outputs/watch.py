@@ -12,8 +12,8 @@ from rich.text import Text
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.core.verdicts import topic_root
 from vgatewayd.outputs.fleet import TOPICS, Fleet
-from vgatewayd.outputs.mqtt import retry_delays
-from vgatewayd.outputs.mqtt_client import BrokerError, connect
+from vgatewayd.outputs.mqtt.client import BrokerError, connect
+from vgatewayd.outputs.mqtt.output import retry_delays
 from vgatewayd.outputs.terminal import plain
 
 REDRAW_S = 0.5

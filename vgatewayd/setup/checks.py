@@ -13,7 +13,7 @@ from vgatewayd.config.bus import Bus
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.config.root import Config
 from vgatewayd.core.errors import InputError
-from vgatewayd.outputs.mqtt_client import connect
+from vgatewayd.outputs.mqtt.client import connect
 from vgatewayd.setup import SERVICE_CONFIG, SERVICE_USER
 from vgatewayd.setup.access import check_access, service_may
 from vgatewayd.setup.bus_checks import check_buses, check_coverage

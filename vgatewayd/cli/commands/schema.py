@@ -13,7 +13,7 @@ def command(
 
     from vgatewayd.config.root import Config
     from vgatewayd.core.errors import InputError
-    from vgatewayd.schemas import PAYLOADS, json_schema
+    from vgatewayd.outputs.mqtt.schemas import PAYLOADS, json_schema
 
     models: dict[str, type] = {"config": Config, **PAYLOADS}
     if name is None:

@@ -18,8 +18,9 @@ import structlog
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.verdicts import SCHEMA, topic_root
-from vgatewayd.outputs.mqtt_advice import advice
-from vgatewayd.outputs.mqtt_client import (
+from vgatewayd.outputs.mqtt.advice import advice
+from vgatewayd.outputs.mqtt.broker_limits import Packet
+from vgatewayd.outputs.mqtt.client import (
     Client,
     connect,
     encode,
@@ -27,8 +28,7 @@ from vgatewayd.outputs.mqtt_client import (
     new_client_id,
     offline_status,
 )
-from vgatewayd.outputs.mqtt_limits import Packet
-from vgatewayd.outputs.mqtt_login import read_login
+from vgatewayd.outputs.mqtt.login import read_login
 from vgatewayd.pipeline.step import Step
 from vgatewayd.storage.spool import Spool
 

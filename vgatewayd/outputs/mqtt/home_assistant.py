@@ -13,8 +13,8 @@ from urllib.parse import unquote
 
 from vgatewayd.config.home_assistant import HomeAssistant
 from vgatewayd.core.verdicts import SEVERITY
-from vgatewayd.outputs.home_assistant_units import measurement_options
-from vgatewayd.outputs.mqtt import MqttOutput
+from vgatewayd.outputs.mqtt.home_assistant_units import measurement_options
+from vgatewayd.outputs.mqtt.output import MqttOutput
 from vgatewayd.pipeline.step import Step
 from vgatewayd.signals.signal import Signal
 

@@ -17,9 +17,9 @@ from aiomqtt import MqttCodeError, MqttError, ProtocolVersion
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.verdicts import SCHEMA, topic_root
-from vgatewayd.outputs.mqtt_advice import advice
-from vgatewayd.outputs.mqtt_limits import Limits, Packet
-from vgatewayd.outputs.mqtt_login import read_login
+from vgatewayd.outputs.mqtt.advice import advice
+from vgatewayd.outputs.mqtt.broker_limits import Limits, Packet
+from vgatewayd.outputs.mqtt.login import read_login
 
 IN_FLIGHT = 10  # unacknowledged messages, unless the broker allows fewer
 MAX_INCOMING = 50_000

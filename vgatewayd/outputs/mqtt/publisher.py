@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack, contextmanager
 
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.core.verdicts import Message, topic_root
-from vgatewayd.outputs.mqtt_client import connect, encode, offline_status
-from vgatewayd.outputs.mqtt_limits import Packet
+from vgatewayd.outputs.mqtt.broker_limits import Packet
+from vgatewayd.outputs.mqtt.client import connect, encode, offline_status
 
 KEEPALIVE_S = 600  # No ping is sent while the caller computes.
 

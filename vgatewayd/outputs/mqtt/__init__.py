@@ -1,0 +1,1 @@
+"""MQTT, and Home Assistant's discovery on top of it."""
