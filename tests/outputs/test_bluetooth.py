@@ -19,8 +19,9 @@ from structlog.testing import capture_logs
 
 from tests.support.steps import part, saying, vehicle
 from vgatewayd.config.bluetooth import Bluetooth
-from vgatewayd.outputs import bluetooth, bluetooth_pairing
-from vgatewayd.outputs.bluetooth import PARTS, SERVICE, VEHICLE, BluetoothOutput
+from vgatewayd.outputs.bluetooth import output as bluetooth
+from vgatewayd.outputs.bluetooth import pairing as bluetooth_pairing
+from vgatewayd.outputs.bluetooth.output import PARTS, SERVICE, VEHICLE, BluetoothOutput
 
 
 class Driver(PairingDelegate):

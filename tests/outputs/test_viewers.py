@@ -27,7 +27,7 @@ def test_home_assistant_needs_a_broker():
 
 
 def test_bluetooth_needs_its_extra(monkeypatch):
-    monkeypatch.delitem(sys.modules, "vgatewayd.outputs.bluetooth", raising=False)
+    monkeypatch.delitem(sys.modules, "vgatewayd.outputs.bluetooth.output", raising=False)
     monkeypatch.setitem(sys.modules, "bumble.att", None)
     with pytest.raises(InputError, match="needs the `ble` extra"):
         opened(bluetooth={})

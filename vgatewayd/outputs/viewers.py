@@ -20,7 +20,7 @@ def open_viewers(
         outputs.append(Discovery(config.home_assistant, config.vehicle, catalog.signals, mqtt))
     if config.bluetooth:
         try:
-            from vgatewayd.outputs.bluetooth import BluetoothOutput
+            from vgatewayd.outputs.bluetooth.output import BluetoothOutput
         except ModuleNotFoundError as error:
             raise InputError(
                 "[bluetooth] needs the `ble` extra; install vgatewayd with it"

@@ -23,7 +23,7 @@ from bumble.transport.common import Transport
 
 from vgatewayd.config.bluetooth import Bluetooth
 from vgatewayd.core.logging import printable
-from vgatewayd.outputs.bluetooth_pairing import Bonds, Phone, pairing_config
+from vgatewayd.outputs.bluetooth.pairing import Bonds, Phone, pairing_config
 from vgatewayd.outputs.overview import Overview, trouble
 from vgatewayd.pipeline.step import Step
 
