@@ -54,7 +54,7 @@ class ReplayOutputs:
         view = View(self._config.vehicle, catalog.signals)
         takers: list[Callable[[Step], None]] = [view.take] if self._report or self._summary else []
         if capture := self.capture:
-            from vgatewayd.outputs.wave import WaveSender
+            from vgatewayd.outputs.wave.sender import WaveSender
 
             wave, vehicle = self._config.wave or Wave(), self._config.vehicle
             sender = WaveSender(wave, vehicle, catalog.signals, counts.drops, capture)

@@ -22,7 +22,7 @@ from tests.support.wave import sent_until
 from vgatewayd.buses.kernel_frames import to_kernel_bytes
 from vgatewayd.config.wave import Wave
 from vgatewayd.core.frames import frame
-from vgatewayd.outputs.wave import WaveSender
+from vgatewayd.outputs.wave.sender import WaveSender
 from vgatewayd.protocols import wave
 from vgatewayd.protocols.wave_record import read_piece
 

@@ -15,8 +15,8 @@ from vgatewayd.config.bus import Bus
 from vgatewayd.config.wave import Wave
 from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.capture import Capture
-from vgatewayd.outputs.wave import WaveSender
-from vgatewayd.outputs.wave_listener import from_capture
+from vgatewayd.outputs.wave.listener import from_capture
+from vgatewayd.outputs.wave.sender import WaveSender
 from vgatewayd.pipeline.step import Step
 from vgatewayd.protocols import pcapng
 from vgatewayd.protocols.wave import write_wsm

@@ -33,7 +33,7 @@ def open_outputs(
         recorder = next((output for output in earlier if isinstance(output, Recorder)), None)
         outputs.append(Recorder(config, drops, recorder))
     if config.wave or capture:
-        from vgatewayd.outputs.wave import WaveSender
+        from vgatewayd.outputs.wave.sender import WaveSender
 
         wave = config.wave or Wave()
         outputs.append(WaveSender(wave, config.vehicle, catalog.signals, drops, capture))

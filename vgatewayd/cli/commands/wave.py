@@ -18,7 +18,7 @@ def listen(
     count: Annotated[int | None, typer.Option(min=1, help="Stop after so many records.")] = None,
 ) -> None:
     """Print a JSON line for each WAVE record, from a UDP port or a capture."""
-    from vgatewayd.outputs.wave_listener import from_capture, from_port
+    from vgatewayd.outputs.wave.listener import from_capture, from_port
 
     for record in islice(from_capture(capture) if capture else from_port(host, port), count):
         print(json.dumps(record), flush=True)

@@ -1,0 +1,1 @@
+"""WAVE records over UDP."""
