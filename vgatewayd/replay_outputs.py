@@ -13,7 +13,7 @@ from rich.progress import Progress, SpinnerColumn, TextColumn
 from vgatewayd.config.root import Config
 from vgatewayd.config.wave import Wave
 from vgatewayd.core.verdicts import Message
-from vgatewayd.outputs.summary import Summary
+from vgatewayd.outputs.terminal.summary import Summary
 from vgatewayd.outputs.view import View
 from vgatewayd.pipeline.replay import Replay
 from vgatewayd.pipeline.step import Step

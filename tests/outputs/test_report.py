@@ -8,7 +8,7 @@ from tests.support import steps
 from tests.support.steps import COOLANT, LATITUDE, SIGNALS, driving, event, saying, sensor
 from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.report import Report
-from vgatewayd.outputs.summary import Summary
+from vgatewayd.outputs.terminal.summary import Summary
 from vgatewayd.outputs.view import View
 
 

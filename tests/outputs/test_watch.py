@@ -9,7 +9,7 @@ from rich.console import Console
 
 from tests.support.mosquitto import LIMIT_S, Mosquitto
 from tests.support.steps import COOLANT, EPOCH, event, message, part, sensor, vehicle
-from vgatewayd.outputs.fleet import Fleet
+from vgatewayd.outputs.terminal.fleet import Fleet
 
 ODD = "[red]a/b\x1b[2J"
 TROUBLED = [

@@ -11,7 +11,7 @@ from rich.text import Text
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.core.verdicts import topic_root
 from vgatewayd.outputs.overview import Payload
-from vgatewayd.outputs.terminal import plain, state_text, subject
+from vgatewayd.outputs.terminal.render import plain, state_text, subject
 from vgatewayd.pipeline.step import Step
 from vgatewayd.simulation.faults import Fault
 

@@ -23,7 +23,7 @@ def command(
     from vgatewayd.config.mqtt import Mqtt
     from vgatewayd.config.root import load_config
     from vgatewayd.core.errors import InputError
-    from vgatewayd.outputs.watch import Watcher
+    from vgatewayd.outputs.terminal.watch import Watcher
 
     if mqtt and config:
         raise InputError("--mqtt and --config both name a broker; give one of them")

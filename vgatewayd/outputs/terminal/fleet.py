@@ -10,7 +10,7 @@ from rich.text import Text
 from vgatewayd.core.verdicts import Message
 from vgatewayd.outputs.mqtt.schemas import payload_model
 from vgatewayd.outputs.overview import Overview, Payload, trouble
-from vgatewayd.outputs.terminal import counted, duration, event_line, plain, state_text
+from vgatewayd.outputs.terminal.render import counted, duration, event_line, plain, state_text
 
 TOPICS = ("status", "vehicle", "part/+", "sensor/+", "dtc", "event", "stats")
 DATED = "%b %d %H:%M:%S"  # A spooled event may be days old.

@@ -4,7 +4,7 @@ from rich.console import Console
 from rich.text import Text
 
 from vgatewayd.outputs.overview import Finding, trouble
-from vgatewayd.outputs.terminal import clock, counted, duration, event_line, plain
+from vgatewayd.outputs.terminal.render import clock, counted, duration, event_line, plain
 from vgatewayd.outputs.view import View
 
 MAX_FINDINGS = 8  # listed for one drive

@@ -11,10 +11,10 @@ from rich.text import Text
 
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.core.verdicts import topic_root
-from vgatewayd.outputs.fleet import TOPICS, Fleet
 from vgatewayd.outputs.mqtt.client import BrokerError, connect
 from vgatewayd.outputs.mqtt.output import retry_delays
-from vgatewayd.outputs.terminal import plain
+from vgatewayd.outputs.terminal.fleet import TOPICS, Fleet
+from vgatewayd.outputs.terminal.render import plain
 
 REDRAW_S = 0.5
 SETTLED_S = 1.0  # With no retained message for this long, all have come.

@@ -1,0 +1,1 @@
+"""What `watch` and `replay` show in a terminal."""
