@@ -20,7 +20,7 @@ from vgatewayd.pipeline.step import Step
 
 if TYPE_CHECKING:
     from vgatewayd.outputs.capture import Capture
-    from vgatewayd.outputs.report import Report
+    from vgatewayd.outputs.web.report import Report
 
 
 class ReplayOutputs:
@@ -40,7 +40,7 @@ class ReplayOutputs:
 
             self._publish = enter(publisher(mqtt, config.vehicle))
         if report:
-            from vgatewayd.outputs.report import Report
+            from vgatewayd.outputs.web.report import Report
 
             self._report = enter(Report(report))
         if capture:

@@ -7,9 +7,9 @@ from rich.console import Console
 from tests.support import steps
 from tests.support.steps import COOLANT, LATITUDE, SIGNALS, driving, event, saying, sensor
 from vgatewayd.core.errors import InputError
-from vgatewayd.outputs.report import Report
 from vgatewayd.outputs.terminal.summary import Summary
 from vgatewayd.outputs.view import View
+from vgatewayd.outputs.web.report import Report
 
 
 def view_of(*messages):

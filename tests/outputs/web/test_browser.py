@@ -11,9 +11,9 @@ from tests.support.running import running
 from tests.support.schemas import check_payload
 from tests.support.steps import driving, event, message, part, sensor, vehicle
 from vgatewayd.config.web import Web
-from vgatewayd.outputs.report import Report
 from vgatewayd.outputs.view import View
 from vgatewayd.outputs.web.dashboard import Dashboard
+from vgatewayd.outputs.web.report import Report
 from vgatewayd.signals.signal import Signal
 
 pytestmark = pytest.mark.slow

@@ -33,7 +33,7 @@ def command(
 
     inputs = [*logs, *(dbc or []), model, config]
     if report:
-        from vgatewayd.outputs.report import is_report
+        from vgatewayd.outputs.web.report import is_report
 
         require_writable(report, inputs, is_report, force)
     check_capture(capture, [*inputs, report], force)

@@ -18,9 +18,9 @@ from aiohttp import web
 from vgatewayd.buses.listeners import Listen, listen_on
 from vgatewayd.config.web import Web
 from vgatewayd.core.errors import InputError
-from vgatewayd.outputs.metrics import CONTENT_TYPE, render_metrics
 from vgatewayd.outputs.view import View
 from vgatewayd.outputs.web.guard import guard
+from vgatewayd.outputs.web.metrics import CONTENT_TYPE, render_metrics
 from vgatewayd.outputs.web.page import render_page
 from vgatewayd.pipeline.step import Step
 from vgatewayd.signals.signal import Signal
