@@ -14,9 +14,9 @@ from vgatewayd.diagnosis.model import recurrent
 from vgatewayd.diagnosis.model.forest import Forest, fault_log_odds
 from vgatewayd.diagnosis.model.matmul import LEAK
 from vgatewayd.diagnosis.model.vehicle_network import VehicleNetwork, vehicle_scores
-from vgatewayd.learning.forest import Boosting, train_forest
-from vgatewayd.learning.recurrent import initial_network as initial_recurrent
-from vgatewayd.learning.vehicle_network import initial_network as initial_vehicle_network
+from vgatewayd.learning.models.forest import Boosting, train_forest
+from vgatewayd.learning.models.recurrent import initial_network as initial_recurrent
+from vgatewayd.learning.models.vehicle_network import initial_network as initial_vehicle_network
 
 
 class Timing(NamedTuple):

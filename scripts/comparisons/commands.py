@@ -14,7 +14,7 @@ from comparisons.scoring import print_table
 from comparisons.skab import HEALTHY_ROWS, Run, alarm_figures, read_runs
 
 from vgatewayd.core.frames import Array
-from vgatewayd.learning.evaluation import ALARMS
+from vgatewayd.learning.evaluation.trials import ALARMS
 
 _EPOCH_S = 1_700_000_000
 _FIRST_ID = 0x100

@@ -13,9 +13,9 @@ from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.learned import BOTH, Learned
 from vgatewayd.diagnosis.model.readings import AGE, TRAVEL, VALUE
 from vgatewayd.diagnosis.model.tracker import TICK
-from vgatewayd.learning.calibration import healthy_evidence
-from vgatewayd.learning.norms import run_stretch
-from vgatewayd.learning.stretches import Stretch
+from vgatewayd.learning.calibration.norms import run_stretch
+from vgatewayd.learning.calibration.thresholds import healthy_evidence
+from vgatewayd.learning.data.segments import Stretch
 from vgatewayd.learning.training import train
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import WINDOW_S

@@ -23,8 +23,8 @@ from vgatewayd.diagnosis.model.forest import (
     single_tree_probabilities,
 )
 from vgatewayd.diagnosis.model.vehicle_network import vehicle_scores
-from vgatewayd.learning.forest import train_forest
-from vgatewayd.learning.vehicle_network import train_vehicle_network
+from vgatewayd.learning.models.forest import train_forest
+from vgatewayd.learning.models.vehicle_network import train_vehicle_network
 
 PARTS = "Cooler", "Valve", "Pump", "Accumulator"
 BEST, WORST = (100, 100, 0, 130), (3, 73, 2, 90)

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.recurrent import fresh_state, recurrent_scores
-from vgatewayd.learning.recurrent import train_recurrent
+from vgatewayd.learning.models.recurrent import train_recurrent
 
 HEALTHY_ROWS = 400  # at the start of each run, by SKAB's protocol
 _PAST = 32  # rows that the MLP and the CNN see

@@ -12,8 +12,8 @@ import pytest
 from tests.support import toy_vehicle as toy
 from vgatewayd.diagnosis.model.features import FEATURE_NAMES
 from vgatewayd.diagnosis.model.file import load_model, save_model
-from vgatewayd.learning.norms import features_over, run_stretch
-from vgatewayd.learning.recordings import read_recording
+from vgatewayd.learning.calibration.norms import features_over, run_stretch
+from vgatewayd.learning.data.recordings import read_recording
 
 FOLDER = Path(__file__).with_name("format-1")
 METHODS = ("rebound", "paper", "healthy")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from vgatewayd.diagnosis.model.recurrent import Recurrent, fresh_state, recurrent_scores
-from vgatewayd.learning.recurrent import initial_network, unroll
+from vgatewayd.learning.models.recurrent import initial_network, unroll
 
 
 def lively_network(count, parts):

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 
 from vgatewayd.diagnosis.model.vehicle_network import VehicleNetwork, vehicle_scores
-from vgatewayd.learning.vehicle_network import forward, initial_network
+from vgatewayd.learning.models.vehicle_network import forward, initial_network
 
 
 def test_the_kernel_equals_jax():

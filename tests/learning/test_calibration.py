@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from vgatewayd.diagnosis.model.learned import Unseen
-from vgatewayd.learning.calibration import (
+from vgatewayd.learning.calibration.thresholds import (
     FALSE_ALARMS_AN_HOUR,
     PRIOR_THRESHOLD,
     Peak,
     shrunk,
     threshold_for,
 )
-from vgatewayd.learning.figures import upper_bound
+from vgatewayd.learning.evaluation.figures import upper_bound
 
 PEAKS_AN_HOUR, WIDTH = 20, 0.6
 

@@ -3,7 +3,7 @@ import pytest
 
 from vgatewayd.diagnosis.model.inputs import INPUTS
 from vgatewayd.diagnosis.model.virtual_sensors import network_outputs
-from vgatewayd.learning.descent import OUTLIER, differentiate, fit, forward, views
+from vgatewayd.learning.models.descent import OUTLIER, differentiate, fit, forward, views
 
 WIDTH, FLOOR = 16, 0.1
 SIZE = (WIDTH + 1) * INPUTS + WIDTH * WIDTH + 3 * WIDTH + 1

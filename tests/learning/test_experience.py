@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from vgatewayd.diagnosis.model.readings import VALUE
-from vgatewayd.learning.calibration import error_factors
-from vgatewayd.learning.experience import count_drives, find_unseen
-from vgatewayd.learning.profile import measure_profile
-from vgatewayd.learning.stretches import Stretch
+from vgatewayd.learning.calibration.experience import count_drives, find_unseen
+from vgatewayd.learning.calibration.thresholds import error_factors
+from vgatewayd.learning.data.segments import Stretch
+from vgatewayd.learning.models.profile import measure_profile
 from vgatewayd.signals.roles import Quantity, Role, unit_of
 from vgatewayd.signals.signal import Signal
 

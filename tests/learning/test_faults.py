@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from vgatewayd.diagnosis.model.readings import VALUE
-from vgatewayd.learning.faults import Fault, Spoiler
+from vgatewayd.learning.data.fault_injector import Fault, Spoiler
 
 
 def test_a_fault_is_laid_over_a_signal_that_has_a_single_sample():

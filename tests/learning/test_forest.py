@@ -8,7 +8,14 @@ from vgatewayd.diagnosis.model.forest import (
     signed_results,
     single_tree_probabilities,
 )
-from vgatewayd.learning.forest import Boosting, boost, pack, reweigh, train_forest, tree_weight
+from vgatewayd.learning.models.forest import (
+    Boosting,
+    boost,
+    pack,
+    reweigh,
+    train_forest,
+    tree_weight,
+)
 
 SMALL = Boosting(grown=25, kept=20)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from vgatewayd.core.errors import InputError
-from vgatewayd.learning.labels import read_labels
+from vgatewayd.learning.data.labels import read_labels
 
 LOGS = [Path("may/a.log"), Path("june/a.log"), Path("june/b.log")]
 HEADING = "log,start,end,part,state\n"

@@ -4,7 +4,7 @@ from tests.support import toy_vehicle as toy
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.core.errors import InputError
 from vgatewayd.diagnosis.model.file import load_model
-from vgatewayd.learning.parts_file import read_parts, write_parts
+from vgatewayd.learning.data.parts_file import read_parts, write_parts
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.vehicle import load_vehicle
 

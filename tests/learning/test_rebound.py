@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.traffic import in_order, new_pipeline, send
 from vgatewayd.diagnosis.rebound.collector import Collector
-from vgatewayd.learning.rebound import RuleLearner
+from vgatewayd.learning.models.rebound import RuleLearner
 
 
 def test_rules_hold_what_the_drives_showed_and_not_the_pauses_between_them(tmp_path):

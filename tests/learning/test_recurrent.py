@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from vgatewayd.diagnosis.model.recurrent import fresh_state, recurrent_scores
-from vgatewayd.learning.recurrent import train_recurrent
+from vgatewayd.learning.models.recurrent import train_recurrent
 
 pytestmark = pytest.mark.slow
 

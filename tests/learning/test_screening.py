@@ -10,9 +10,9 @@ from tests.support import toy_vehicle as toy
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.config.limit import Limit
 from vgatewayd.core.errors import InputError
-from vgatewayd.learning.calibration import Peak
+from vgatewayd.learning.calibration.thresholds import Peak
+from vgatewayd.learning.data.screening import choose_exclusions, screen
 from vgatewayd.learning.learn import learn
-from vgatewayd.learning.screening import choose_exclusions, screen
 from vgatewayd.learning.summary import summarise
 from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.storage.exclusions import seconds_lost

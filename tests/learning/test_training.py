@@ -3,9 +3,9 @@ import pytest
 
 from vgatewayd.diagnosis.model.residual_detector import HealthExaminer
 from vgatewayd.diagnosis.model.tracker import TICK
-from vgatewayd.learning.gears import find_gears
-from vgatewayd.learning.profile import measure_profile, measure_relations
-from vgatewayd.learning.stretches import FOLDS, Stretch, into_folds
+from vgatewayd.learning.data.segments import FOLDS, Stretch, into_folds
+from vgatewayd.learning.models.gears import find_gears
+from vgatewayd.learning.models.profile import measure_profile, measure_relations
 from vgatewayd.learning.training import train
 from vgatewayd.signals.signal import Signal
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from vgatewayd.diagnosis.model.vehicle_network import vehicle_scores
-from vgatewayd.learning.vehicle_network import initial_network, train_vehicle_network
+from vgatewayd.learning.models.vehicle_network import initial_network, train_vehicle_network
 
 
 def test_first_weights_have_both_signs_within_glorots_limit():

@@ -14,14 +14,14 @@ from vgatewayd.core.frames import Array
 from vgatewayd.core.logging import printable
 from vgatewayd.diagnosis.model.file import Coding, Model
 from vgatewayd.diagnosis.model.needs import MIN_HOURS
-from vgatewayd.learning.labels import Label, read_labels
-from vgatewayd.learning.parts_file import read_parts
+from vgatewayd.learning.data.labels import Label, read_labels
+from vgatewayd.learning.data.parts_file import read_parts
+from vgatewayd.learning.data.recordings import Recording, read_recording
+from vgatewayd.learning.data.screening import choose_exclusions, screen
+from vgatewayd.learning.data.segments import RealFault, Stretch, hours_of
+from vgatewayd.learning.data.selection import Selection, select_signals
+from vgatewayd.learning.models.rebound import RuleLearner
 from vgatewayd.learning.progress import Stages, silent
-from vgatewayd.learning.rebound import RuleLearner
-from vgatewayd.learning.recordings import Recording, read_recording
-from vgatewayd.learning.screening import choose_exclusions, screen
-from vgatewayd.learning.selection import Selection, select_signals
-from vgatewayd.learning.stretches import RealFault, Stretch, hours_of
 from vgatewayd.signals.parts import Parts, group_signals
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.vehicle import Vehicle
@@ -204,7 +204,7 @@ def _learn_as_the_papers(
     labels: Sequence[Label],
     seed: int,
 ) -> Lesson:
-    from vgatewayd.learning.paper import TARGETS, train_as_the_papers
+    from vgatewayd.learning.models.paper import TARGETS, train_as_the_papers
 
     part_of = selection.part_of[selection.part_of >= 0]
     columns, readings, targets = selection.columns[: len(part_of)], [], []

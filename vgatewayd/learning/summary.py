@@ -14,9 +14,9 @@ from vgatewayd.diagnosis.model.inputs import PARTNERS
 from vgatewayd.diagnosis.model.needs import GOOD_DRIVES, GOOD_HOURS, minutes_lacking
 from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS
 from vgatewayd.diagnosis.rebound.reasons import reading
-from vgatewayd.learning.guesses import guessed_roles
+from vgatewayd.learning.data.guesses import guessed_roles
+from vgatewayd.learning.data.outages import REGULAR_SHARE
 from vgatewayd.learning.learn import Lesson
-from vgatewayd.learning.outages import REGULAR_SHARE
 
 _UNCHECKED = 0.6  # of a signal's spread; always guessing its mean errs by about 0.8
 _MOST_NAMES = 30

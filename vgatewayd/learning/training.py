@@ -13,27 +13,27 @@ from vgatewayd.diagnosis.model.scores import part_bounds, part_scores
 from vgatewayd.diagnosis.model.tracker import TICK, Track, follow
 from vgatewayd.diagnosis.model.vehicle_network import VehicleNetwork
 from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS, VirtualSensors
-from vgatewayd.learning import examples as example
-from vgatewayd.learning.calibration import Peak, calibrate
-from vgatewayd.learning.classifiers import train_classifiers, unite
-from vgatewayd.learning.examples import Example
-from vgatewayd.learning.experience import count_drives, find_unseen
-from vgatewayd.learning.faults import Spoiler
-from vgatewayd.learning.gears import find_gears
-from vgatewayd.learning.norms import measure_norms, run_stretch
-from vgatewayd.learning.partners import choose_partners
-from vgatewayd.learning.profile import (
+from vgatewayd.learning.calibration.experience import count_drives, find_unseen
+from vgatewayd.learning.calibration.norms import measure_norms, run_stretch
+from vgatewayd.learning.calibration.thresholds import Peak, calibrate
+from vgatewayd.learning.data import examples as example
+from vgatewayd.learning.data.examples import Example
+from vgatewayd.learning.data.fault_injector import Spoiler
+from vgatewayd.learning.data.segments import FOLDS, RealFault, Stretch, into_folds
+from vgatewayd.learning.evaluation.smallest_fault import smallest_offsets
+from vgatewayd.learning.models.classifiers import train_classifiers, unite
+from vgatewayd.learning.models.gears import find_gears
+from vgatewayd.learning.models.profile import (
     SETTLED,
     likeness_of,
     measure_profile,
     measure_relations,
     without_fold,
 )
+from vgatewayd.learning.models.regressors import choose_partners
+from vgatewayd.learning.models.vehicle_network import train_vehicle_network
+from vgatewayd.learning.models.virtual_sensors import train_virtual_sensors
 from vgatewayd.learning.progress import Stages, silent
-from vgatewayd.learning.reach import smallest_offsets
-from vgatewayd.learning.stretches import FOLDS, RealFault, Stretch, into_folds
-from vgatewayd.learning.vehicle_network import train_vehicle_network
-from vgatewayd.learning.virtual import train_virtual_sensors
 from vgatewayd.signals.signal import Signal
 
 _KIN = 12

@@ -19,8 +19,8 @@ def command(
 ) -> None:
     """Measure a model on spare drives: false alarms, and injected faults found and named."""
     from vgatewayd.buses.logs.drives import log_config
-    from vgatewayd.learning.evaluation import evaluate
-    from vgatewayd.learning.figures import describe, figures
+    from vgatewayd.learning.evaluation.figures import describe, figures
+    from vgatewayd.learning.evaluation.trials import evaluate
     from vgatewayd.learning.progress import print_results, progress_bars
     from vgatewayd.signals.vehicle import load_model_for, load_vehicle
 

@@ -29,8 +29,8 @@ def command(
     """Learn a model from healthy drives, and say what it can and cannot see."""
     from vgatewayd.buses.logs.drives import log_config
     from vgatewayd.diagnosis.model.file import save_model
+    from vgatewayd.learning.data.parts_file import write_parts
     from vgatewayd.learning.learn import learn
-    from vgatewayd.learning.parts_file import write_parts
     from vgatewayd.learning.progress import print_results, progress_bars
     from vgatewayd.learning.summary import summarise
     from vgatewayd.signals.vehicle import load_vehicle

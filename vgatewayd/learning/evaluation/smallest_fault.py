@@ -9,8 +9,8 @@ from vgatewayd.diagnosis.model.features import IS_SIZE
 from vgatewayd.diagnosis.model.learned import BOTH, Classifiers, Learned
 from vgatewayd.diagnosis.model.scores import Weigher
 from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS
-from vgatewayd.learning.calibration import error_factors
-from vgatewayd.learning.examples import UNCLEAR, Example
+from vgatewayd.learning.calibration.thresholds import error_factors
+from vgatewayd.learning.data.examples import UNCLEAR, Example
 
 _ENOUGH_CASES = 12  # With fewer of its own, a signal is measured by the cases of all.
 

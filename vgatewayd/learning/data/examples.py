@@ -12,9 +12,9 @@ from vgatewayd.diagnosis.model.features import FEATURES, Norms
 from vgatewayd.diagnosis.model.inputs import Profile
 from vgatewayd.diagnosis.model.tracker import TICK, follow
 from vgatewayd.diagnosis.model.virtual_sensors import VirtualSensors
-from vgatewayd.learning.faults import Fault, Spoiler
-from vgatewayd.learning.norms import Run, features_over, run_stretch
-from vgatewayd.learning.stretches import FOLDS, RealFault
+from vgatewayd.learning.calibration.norms import Run, features_over, run_stretch
+from vgatewayd.learning.data.fault_injector import Fault, Spoiler
+from vgatewayd.learning.data.segments import FOLDS, RealFault
 
 FAULTY, UNCLEAR, HEALTHY = 1, 0, -1
 LEAD_IN = 6  # healthy ticks before a fault

@@ -9,9 +9,9 @@ from vgatewayd.diagnosis.model.forest import signed_results, single_tree_probabi
 from vgatewayd.diagnosis.model.learned import PaperLearned
 from vgatewayd.diagnosis.model.paper_detector import raw_inputs
 from vgatewayd.diagnosis.model.readings import VALUE
-from vgatewayd.learning.forest import train_forest
-from vgatewayd.learning.recurrent import train_recurrent
-from vgatewayd.learning.vehicle_network import train_vehicle_network
+from vgatewayd.learning.models.forest import train_forest
+from vgatewayd.learning.models.recurrent import train_recurrent
+from vgatewayd.learning.models.vehicle_network import train_vehicle_network
 
 TARGETS = {"safe": 1.0, "check": 0.0, "danger": -1.0}
 _MOST_INPUTS = 64  # of one recurrent network, whose cost grows with their square

@@ -11,10 +11,10 @@ import numpy as np
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.inputs import ANCHOR_INPUT, INPUTS, PARTNERS, PER_PARTNER, Profile
 from vgatewayd.diagnosis.model.virtual_sensors import OPINIONS, VirtualSensors
-from vgatewayd.learning.descent import fit
-from vgatewayd.learning.design import sample_design
-from vgatewayd.learning.precision import rounded_sensors
-from vgatewayd.learning.stretches import FOLDS, Stretch
+from vgatewayd.learning.data.design import sample_design
+from vgatewayd.learning.data.segments import FOLDS, Stretch
+from vgatewayd.learning.models.descent import fit
+from vgatewayd.learning.models.precision import rounded_sensors
 from vgatewayd.signals.windows import WINDOW_S
 
 _SETS = FOLDS + 1

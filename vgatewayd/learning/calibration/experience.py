@@ -16,8 +16,8 @@ from vgatewayd.diagnosis.model.inputs import Profile
 from vgatewayd.diagnosis.model.learned import Unseen
 from vgatewayd.diagnosis.model.needs import GOOD_DRIVES
 from vgatewayd.diagnosis.model.readings import PAUSE_S, VALUE
-from vgatewayd.learning.profile import SETTLED
-from vgatewayd.learning.stretches import Stretch, hours_of
+from vgatewayd.learning.data.segments import Stretch, hours_of
+from vgatewayd.learning.models.profile import SETTLED
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal
 

@@ -18,7 +18,7 @@ from vgatewayd.diagnosis.model.inputs import (
 from vgatewayd.diagnosis.model.readings import AGE, TRAVEL, VALUE
 from vgatewayd.diagnosis.model.tracker import Track
 from vgatewayd.diagnosis.model.virtual_sensors import BY_OWN_PAST, OPINIONS
-from vgatewayd.learning.stretches import Stretch
+from vgatewayd.learning.data.segments import Stretch
 
 
 class Design(NamedTuple):

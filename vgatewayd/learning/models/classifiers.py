@@ -10,11 +10,11 @@ from vgatewayd.diagnosis.model.forest import Forest
 from vgatewayd.diagnosis.model.learned import Classifiers
 from vgatewayd.diagnosis.model.recurrent import Recurrent
 from vgatewayd.diagnosis.model.scores import recurrent_inputs
-from vgatewayd.learning.examples import FAULTY, LENGTH, UNCLEAR, Example
-from vgatewayd.learning.forest import Boosting, train_forest
-from vgatewayd.learning.precision import rounded_classifiers
-from vgatewayd.learning.recurrent import train_recurrent
-from vgatewayd.learning.stretches import FOLDS
+from vgatewayd.learning.data.examples import FAULTY, LENGTH, UNCLEAR, Example
+from vgatewayd.learning.data.segments import FOLDS
+from vgatewayd.learning.models.forest import Boosting, train_forest
+from vgatewayd.learning.models.precision import rounded_classifiers
+from vgatewayd.learning.models.recurrent import train_recurrent
 
 _OWN_SHARE = 0.5  # The rest of a forest's rows are other parts', which steady it.
 _HALF_WEIGHT_TICKS = 30  # A fault's later ticks count for less, since it should be found early.

@@ -15,10 +15,10 @@ from vgatewayd.diagnosis.model.readings import VALUE
 from vgatewayd.diagnosis.model.residual_detector import HealthExaminer
 from vgatewayd.diagnosis.model.tracker import TICK, TICK_S
 from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS
-from vgatewayd.learning.faults import SHARES, Fault, Spoiler
+from vgatewayd.learning.data.fault_injector import SHARES, Fault, Spoiler
+from vgatewayd.learning.data.recordings import read_recording
+from vgatewayd.learning.data.segments import Stretch
 from vgatewayd.learning.progress import Stages, silent
-from vgatewayd.learning.recordings import read_recording
-from vgatewayd.learning.stretches import Stretch
 from vgatewayd.pipeline.replay import Replay
 from vgatewayd.signals.vehicle import Vehicle
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from vgatewayd.diagnosis.model.inputs import MOVING, RATIO_BIN, RATIO_BINS, Profile
 from vgatewayd.diagnosis.model.readings import VALUE
-from vgatewayd.learning.profile import Relations
-from vgatewayd.learning.stretches import Stretch
+from vgatewayd.learning.data.segments import Stretch
+from vgatewayd.learning.models.profile import Relations
 
 _CANDIDATES = 8
 _BLUR = np.hanning(41) / np.hanning(41).sum()  # wider than the step between two gears

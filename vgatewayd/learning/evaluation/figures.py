@@ -11,8 +11,8 @@ from rich.console import RenderableType
 from rich.table import Table
 
 from vgatewayd.core.logging import printable
-from vgatewayd.learning.evaluation import DEADLINE_S, Evaluation, Trial
-from vgatewayd.learning.faults import SHARES
+from vgatewayd.learning.data.fault_injector import SHARES
+from vgatewayd.learning.evaluation.trials import DEADLINE_S, Evaluation, Trial
 
 CONFIDENCE = 0.95
 

@@ -11,7 +11,7 @@ from vgatewayd.diagnosis.model.virtual_sensors import (
     BY_PARTNERS,
     OPINIONS,
 )
-from vgatewayd.learning.profile import Relations
+from vgatewayd.learning.models.profile import Relations
 
 _LEAST_PRESENCE = 0.8
 _NOISE = 0.02  # assumed in every candidate, so that a second twin is still worth something

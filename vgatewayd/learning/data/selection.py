@@ -7,8 +7,8 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.readings import TRAVEL, VALUE
-from vgatewayd.learning.profile import SETTLED
-from vgatewayd.learning.recordings import Recording
+from vgatewayd.learning.data.recordings import Recording
+from vgatewayd.learning.models.profile import SETTLED
 from vgatewayd.signals.parts import Parts
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal

@@ -14,7 +14,7 @@ from vgatewayd.diagnosis.model.inputs import (
     Profile,
 )
 from vgatewayd.diagnosis.model.readings import TRAVEL, VALUE
-from vgatewayd.learning.stretches import Stretch
+from vgatewayd.learning.data.segments import Stretch
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import WINDOW_S

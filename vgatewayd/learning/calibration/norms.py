@@ -17,7 +17,7 @@ from vgatewayd.diagnosis.model.virtual_sensors import (
     VirtualSensors,
     influences,
 )
-from vgatewayd.learning.stretches import Stretch
+from vgatewayd.learning.data.segments import Stretch
 
 _RARE = 0.005  # the share of healthy time in which a symptom is past its scale, on either side
 _LEAST_SCALE = 0.3

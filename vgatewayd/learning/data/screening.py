@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vgatewayd.core.frames import Array
-from vgatewayd.learning.labels import Label
-from vgatewayd.learning.outages import PresenceTracker, find_outages
+from vgatewayd.learning.data.labels import Label
+from vgatewayd.learning.data.outages import PresenceTracker, find_outages
 from vgatewayd.pipeline.replay import Replay
 from vgatewayd.signals.parts import Parts
 from vgatewayd.signals.signal import Signal

@@ -17,8 +17,8 @@ from vgatewayd.diagnosis.model.learned import BOTH, Calibration, Classifiers, Un
 from vgatewayd.diagnosis.model.residuals import RUNNING
 from vgatewayd.diagnosis.model.scores import Weigher
 from vgatewayd.diagnosis.model.tracker import TICK_S
-from vgatewayd.learning.norms import Run, features_over
-from vgatewayd.learning.stretches import hours_of
+from vgatewayd.learning.calibration.norms import Run, features_over
+from vgatewayd.learning.data.segments import hours_of
 
 FALSE_ALARMS_AN_HOUR = 0.1  # of healthy driving, for the whole vehicle
 

@@ -1,0 +1,1 @@
+"""Measures healthy errors, and sets the thresholds."""

@@ -1,0 +1,1 @@
+"""Scores a model on drives that it has not seen."""

@@ -1,0 +1,1 @@
+"""Trains the predictors and the classifiers."""
