@@ -20,7 +20,7 @@ from vgatewayd.buses.batch_socket import BatchSocket
 from vgatewayd.buses.kernel_frames import to_kernel_bytes
 from vgatewayd.config.root import Config
 from vgatewayd.core.frames import FD, frame, join, payload
-from vgatewayd.daemon import Daemon
+from vgatewayd.runtime.daemon import Daemon
 
 CONFIG = """vehicle = "van"
 state_dir = "state"

@@ -10,12 +10,12 @@ import can
 from tests.support.live_routes import live_routes
 from tests.support.routing import contents, route
 from tests.support.two_gateways import free_udp_ports
-from vgatewayd import daemon
 from vgatewayd.buses.logs import read_log
 from vgatewayd.core.frames import frame, join
 from vgatewayd.diagnosis.model.file import Model, save_model
 from vgatewayd.protocols.flexray import FlexRayFrame
 from vgatewayd.protocols.ieee1722 import Stream
+from vgatewayd.runtime import daemon
 from vgatewayd.storage.recordings import Recordings
 
 A_TO_B, A_TO_C = (route('bus="a", id=1', f'bus="{name}"') for name in "bc")

@@ -54,7 +54,8 @@ def main():
     road = Road(float(sys.argv.pop(1)))
     time.monotonic, time.time = lambda: road.now, lambda: road.now + unix_offset
 
-    from vgatewayd import cli, switchboard
+    from vgatewayd import cli
+    from vgatewayd.runtime import io_loop as switchboard
 
     def turn_later(board):
         board.receive(next(road.batches), road.now)

@@ -14,7 +14,7 @@ from vgatewayd.buses.kernel_frames import to_kernel_bytes
 from vgatewayd.buses.netlink import is_listen_only
 from vgatewayd.config.root import Config
 from vgatewayd.core.frames import frame, join
-from vgatewayd.daemon import Daemon
+from vgatewayd.runtime.daemon import Daemon
 
 PATIENT, HASTY, OTHER = to_kernel_bytes(join([frame(n, b"data") for n in (1, 2, 3)]))
 

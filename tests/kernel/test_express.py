@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from vgatewayd.buses.kernel_frames import to_kernel_bytes
 from vgatewayd.config.root import Config
 from vgatewayd.core.frames import frame, join
-from vgatewayd.daemon import Daemon
+from vgatewayd.runtime.daemon import Daemon
 
 PATIENCE_S = 180
 CHANNELS = "vcanfrom", "vcanto"

@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from vgatewayd.core import clock
-from vgatewayd.service.notify import Notifier
+from vgatewayd.runtime.systemd import Notifier
 
 
 @pytest.mark.parametrize("abstract", [False, True])

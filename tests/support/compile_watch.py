@@ -18,7 +18,7 @@ import numpy as np
 from numba.core import event
 
 from vgatewayd.config.root import load_config
-from vgatewayd.daemon import Daemon
+from vgatewayd.runtime.daemon import Daemon
 
 STEPS_S = 0.125, 0.5, 0.5, 1.5, 0.5, 6.0
 

@@ -13,7 +13,7 @@ from structlog.testing import capture_logs
 from tests.support.traffic import DBC
 from vgatewayd.buses.kernel_frames import from_kernel_bytes, to_kernel_bytes
 from vgatewayd.config.root import load_config
-from vgatewayd.daemon import Daemon
+from vgatewayd.runtime.daemon import Daemon
 
 PATIENCE_S = 180
 NAMES = "abc"

@@ -11,9 +11,9 @@ from tests.support.running import running
 from vgatewayd.config.root import Config
 from vgatewayd.core.frames import NO_FRAMES, OWN, frame, join, payload
 from vgatewayd.core.verdicts import Verdict
-from vgatewayd.daemon import Daemon
 from vgatewayd.diagnosis.codes.listener import Listener
 from vgatewayd.pipeline.diagnostic_client import Talker
+from vgatewayd.runtime.daemon import Daemon
 from vgatewayd.signals.vehicle import load_vehicle
 
 DELAY_S = 0.005

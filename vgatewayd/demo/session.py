@@ -14,11 +14,11 @@ from vgatewayd import DATA
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.config.root import Config
 from vgatewayd.config.web import Web
-from vgatewayd.daemon import Daemon
 from vgatewayd.demo.broker import embedded_broker, free_port
 from vgatewayd.demo.links import Links
 from vgatewayd.demo.narrator import Narrator
 from vgatewayd.demo.warm_up import compile_the_rest, compiling_diagnosers
+from vgatewayd.runtime.daemon import Daemon
 from vgatewayd.simulation import parking
 from vgatewayd.simulation.drive import Drive, simulate_drive
 from vgatewayd.simulation.faults import DEMO_S, PARKING, SCENARIOS, Fault

@@ -28,7 +28,7 @@ def command(
     from vgatewayd.buses.logs.drives import log_config
     from vgatewayd.core.verdicts import topic_root
     from vgatewayd.pipeline.replay import Replay
-    from vgatewayd.replay_outputs import ReplayOutputs
+    from vgatewayd.runtime.replay_outputs import ReplayOutputs
     from vgatewayd.signals.vehicle import load_model_for, load_vehicle
 
     inputs = [*logs, *(dbc or []), model, config]

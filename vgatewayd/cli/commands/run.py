@@ -25,7 +25,7 @@ def command(
     import uvloop
 
     from vgatewayd.config.root import load_config
-    from vgatewayd.daemon import Daemon, serve
+    from vgatewayd.runtime.daemon import Daemon, serve
 
     check_capture(capture, [config], force)
     daemon = Daemon(load_config(config), capture=capture, capture_mb=capture_limit)

@@ -25,15 +25,15 @@ from vgatewayd.core.clock import clock_synchronised
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.files import make_private
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
-from vgatewayd.outputs.crew import Crew, open_outputs
 from vgatewayd.pipeline.diagnostic_client import check_names
 from vgatewayd.pipeline.pipeline import Counts, Pipeline
 from vgatewayd.pipeline.step import Output, Step
-from vgatewayd.rehearsal import rehearse
-from vgatewayd.service.notify import Notifier
+from vgatewayd.runtime.io_loop import Switchboard, has_express
+from vgatewayd.runtime.outputs import Crew, open_outputs
+from vgatewayd.runtime.systemd import Notifier
+from vgatewayd.runtime.warm_up import rehearse
 from vgatewayd.signals.vehicle import Vehicle, load_model_for, load_vehicle
 from vgatewayd.storage.spool import Spool
-from vgatewayd.switchboard import Switchboard, has_express
 
 if TYPE_CHECKING:
     from vgatewayd.diagnosis.model.file import Model

@@ -1,0 +1,1 @@
+"""The daemon, its I/O loop, the outputs of a replay, and systemd."""

@@ -1,1 +1,0 @@
-"""What the daemon needs from the system that it runs on."""
