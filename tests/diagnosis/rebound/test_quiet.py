@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from structlog.testing import capture_logs
 
-from tests.sensors.test_rebound import LEARNED
+from tests.diagnosis.rebound.test_check import LEARNED
 from tests.support.sensors import Run, Sender, during
 from tests.support.traffic import START
 from vgatewayd import DATA
@@ -13,7 +13,7 @@ from vgatewayd.diagnosis.model.file import load_model
 from vgatewayd.simulation.drive import DBC, simulate_drive
 from vgatewayd.simulation.faults import Damage, PartFault
 
-CASES = Path(__file__).parents[1] / "cases"
+CASES = Path(__file__).parents[2] / "cases"
 MESSAGES = """
 BO_ 256 Climate: 8 HVAC
  SG_ Outside : 0|8@1+ (0.5,-40) [0|0] "degC" VCU

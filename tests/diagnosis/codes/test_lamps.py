@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.onboard.test_readings import CASES
+from tests.diagnosis.codes.test_readings import CASES
 from tests.onboard.test_replay import last, replay
 from tests.support.onboard import frames_of, make_catalog, make_listener
 from vgatewayd.pipeline.pipeline import Counts, Pipeline

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sensors.test_rebound import LEARNED
+from tests.diagnosis.rebound.test_check import LEARNED
 from tests.support.sensors import Run, during
 from tests.support.traffic import DBC, send
 from vgatewayd.config.signal import SignalNote

@@ -106,7 +106,7 @@ def test_an_event_has_a_type_that_the_entity_lists(entities, kind, event_type):
 
 
 def test_the_documented_automation_tells_each_trouble_once(entities):
-    manual = (Path(__file__).parents[2] / "docs/home-assistant.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/home-assistant.md").read_text()
     automation = yaml.safe_load(re.search(r"```yaml\n(.*?)```", manual, re.S)[1])
 
     def fired(kind, state):

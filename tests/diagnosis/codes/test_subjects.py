@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.onboard.test_readings import CASES
+from tests.diagnosis.codes.test_readings import CASES
 from tests.onboard.test_replay import last, replay
 from vgatewayd.diagnosis.codes.subjects import OBD_READINGS, code_ranges, part_of_code
 from vgatewayd.signals.roles import PARTS

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from vgatewayd.config.root import Config
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 SCRIPT = runpy.run_path(str(ROOT / "scripts/write-references"))
 
 

@@ -25,9 +25,9 @@ def answer():
 
 def test_an_edit_to_a_callee_in_another_file_is_noticed(tmp_path):
     package = tmp_path / "vgatewayd"
-    package.mkdir()
-    for name in ("__init__.py", "kernel.py"):
-        shutil.copy(Path(vgatewayd.__file__).with_name(name), package)
+    (package / "core").mkdir(parents=True)
+    for name in ("__init__.py", "core/__init__.py", "core/kernel.py"):
+        shutil.copy(Path(vgatewayd.__file__).parent / name, package / name)
     (package / "caller.py").write_text(CALLER)
     script = "from vgatewayd.caller import ask; print(ask(), len(ask.stats.cache_hits))"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}

@@ -18,7 +18,7 @@ URL = "mqtt://127.0.0.1"
 
 def documented(command):
     """The manual's block of shell commands that holds this one."""
-    manual = (Path(__file__).parents[2] / "docs/mqtt.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/mqtt.md").read_text()
     [block] = [b for b in re.findall(r"```sh\n(.*?)```", manual, re.S) if command in b]
     return block
 

@@ -11,7 +11,7 @@ from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.pipeline.listing import decoded_lines
 from vgatewayd.signals.vehicle import load_vehicle
 
-CASES = Path(__file__).parents[1] / "cases"
+CASES = Path(__file__).parents[2] / "cases"
 
 OBD = 'VERSION ""\nBO_ 2024 Own: 8 X\n'
 SIMPLE = OBD + (

@@ -25,7 +25,7 @@ from vgatewayd.outputs.mqtt.broker_limits import Packet
 from vgatewayd.outputs.mqtt.output import MqttOutput, retry_delays
 from vgatewayd.storage.spool import Spool
 
-EXAMPLE_ACL = Path(__file__).parents[2] / "docs/mqtt.md"
+EXAMPLE_ACL = Path(__file__).parents[3] / "docs/mqtt.md"
 STATUS, EVENT = "vgatewayd/van/status", "vgatewayd/van/event"
 
 

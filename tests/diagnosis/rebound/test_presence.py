@@ -3,7 +3,7 @@
 import pytest
 from structlog.testing import capture_logs
 
-from tests.sensors.test_rebound import LEARNED, obd
+from tests.diagnosis.rebound.test_check import LEARNED, obd
 from tests.support.sensors import Run, Sender, during
 from tests.support.traffic import START
 from vgatewayd.core.frames import frame

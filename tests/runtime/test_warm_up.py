@@ -56,7 +56,7 @@ def late_kernels(folder, scenario, configs, datagrams=(), capture=""):
         (folder / str(number)).write_text(f'state_dir = "state"\n{text}')
     command = [sys.executable, "-m", "tests.support.compile_watch", folder, capture]
     command += map(str, range(len(configs)))
-    root = Path(__file__).parent.parent
+    root = Path(__file__).parents[2]
     result = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=900)
     assert result.returncode == 0, result.stderr
     return {line for line in result.stdout.splitlines() if ".py: " in line}
