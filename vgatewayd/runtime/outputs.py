@@ -38,7 +38,7 @@ def open_outputs(
         wave = config.wave or Wave()
         outputs.append(WaveSender(wave, config.vehicle, catalog.signals, drops, capture))
     if config.steering:
-        from vgatewayd.assist.steering.output import SteeringOutput
+        from vgatewayd.outputs.steering import SteeringOutput
 
         outputs.append(SteeringOutput(config.steering, catalog, pipeline.publish))
     return outputs + open_viewers(config, catalog, mqtt, listen)

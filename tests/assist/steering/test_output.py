@@ -14,13 +14,13 @@ from structlog.testing import capture_logs
 from tests.support.mosquitto import Mosquitto
 from vgatewayd.assist.steering.design import Car, Design
 from vgatewayd.assist.steering.model import load_model
-from vgatewayd.assist.steering.output import SteeringOutput
 from vgatewayd.assist.steering.pictures import crop, read_video
 from vgatewayd.assist.steering.recording import ANGLE, SPEED, record, training_drives
 from vgatewayd.buses.kernel_frames import to_kernel_bytes
 from vgatewayd.buses.logs import read_log
 from vgatewayd.config.steering import Steering
 from vgatewayd.core.errors import InputError
+from vgatewayd.outputs.steering import SteeringOutput
 from vgatewayd.pipeline.step import Observation, Step
 from vgatewayd.signals.windows import CELL, FAULTY, OK, Windows
 
@@ -108,7 +108,7 @@ def test_a_missing_camera_is_named_and_stops_nothing(untrained_model, recorded_v
 
 @pytest.mark.slow
 def test_the_daemons_side_loads_neither_jax_nor_opencv():
-    code = "import sys, vgatewayd.assist.steering.output; print({'jax', 'cv2'} & set(sys.modules))"
+    code = "import sys, vgatewayd.outputs.steering; print({'jax', 'cv2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
