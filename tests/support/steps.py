@@ -6,7 +6,8 @@ import numpy as np
 
 from vgatewayd.core.frames import frame, join
 from vgatewayd.core.verdicts import Message, topic_level
-from vgatewayd.pipeline.step import Expectation, Observation, Step
+from vgatewayd.diagnosis.monitor import Expectation
+from vgatewayd.pipeline.step import Observation, Step
 from vgatewayd.signals.roles import Role
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import CELL, OK, WINDOW_S, Windows

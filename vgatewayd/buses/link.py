@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from math import inf
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import structlog
 
@@ -22,10 +22,21 @@ from vgatewayd.config.bus import Bus
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import Frames
 
-if TYPE_CHECKING:
-    from vgatewayd.gateway.fast_path import Express
 
-StartExpress = Callable[[BatchSocket, Doorbell | None], "Express"]
+class Reader(Protocol):
+    """Reads a socket in a thread of its own, and rings its bell when frames wait."""
+
+    @property
+    def bell(self) -> int: ...
+
+    def take(self) -> Frames: ...
+
+    def silence(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+
+StartExpress = Callable[[BatchSocket, Doorbell | None], Reader]
 
 REOPEN_S = 0.5
 MOST_READS = 8  # in one go, so that one bus cannot starve the others
@@ -63,7 +74,7 @@ class Link:
         self._port, self._has_warned = port, False
         self._doorbell: Doorbell | None = None
         self._urgent: Sequence[tuple[int, int]] = ()
-        self._express: Express | None = None
+        self._express: Reader | None = None
         self._start_express: StartExpress | None = None
         self._reopening = self._loop.call_later(0, receiver.guarded, self._open)
 

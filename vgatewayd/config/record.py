@@ -3,7 +3,8 @@
 from pydantic import Field
 
 from vgatewayd.config.section import RelativePath, Section
-from vgatewayd.diagnosis.model.needs import GOOD_HOURS
+
+GOOD_HOURS = 10.0  # with less, the stated rate of false alarms is an extrapolation
 
 
 class Record(Section):

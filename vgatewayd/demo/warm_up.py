@@ -16,8 +16,9 @@ import numpy as np
 from vgatewayd.config.root import Config, load_config
 from vgatewayd.core.frames import frame
 from vgatewayd.diagnosis.model.monitor import Diagnoser
+from vgatewayd.pipeline.models import load_model_for
 from vgatewayd.pipeline.pipeline import Counts, Pipeline
-from vgatewayd.signals.vehicle import load_model_for, load_vehicle
+from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.signals.windows import CELL, WINDOW_S, Windows
 
 REHEARSED_WINDOWS = 8

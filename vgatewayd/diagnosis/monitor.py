@@ -6,8 +6,19 @@ from typing import Protocol
 
 from vgatewayd.core.frames import Array, Frames
 from vgatewayd.core.verdicts import Verdict
-from vgatewayd.pipeline.step import Expectation
 from vgatewayd.signals.windows import Windows
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What the model made of some windows."""
+
+    columns: Array  # [n], the signals' columns in the windows
+    low: Array  # [window, n], the band in which each was expected; NaN where nothing was
+    high: Array
+    parts: tuple[str, ...]
+    scores: Array  # [window, part], -1..1; NaN where unknown
+    vehicle: Array  # [window], likewise
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from vgatewayd.config.record import GOOD_HOURS
 from vgatewayd.core.logging import printable
 from vgatewayd.diagnosis.isolation.reasons import duration
 from vgatewayd.diagnosis.model.inputs import PARTNERS
-from vgatewayd.diagnosis.model.needs import GOOD_DRIVES, GOOD_HOURS, minutes_lacking
+from vgatewayd.diagnosis.model.needs import GOOD_DRIVES, minutes_lacking
 from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS
 from vgatewayd.diagnosis.rebound.reasons import reading
 from vgatewayd.learning.data.guesses import guessed_roles

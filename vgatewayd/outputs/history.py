@@ -3,7 +3,8 @@
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.pipeline.step import Expectation, Observation
+from vgatewayd.diagnosis.monitor import Expectation
+from vgatewayd.pipeline.step import Observation
 from vgatewayd.signals.windows import WINDOW_S
 
 LENGTH = int(15 * 60 / WINDOW_S)

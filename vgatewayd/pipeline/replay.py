@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol
 
 from vgatewayd.buses.logs.drives import read_drive
 from vgatewayd.core.frames import Frames
@@ -13,17 +13,22 @@ from vgatewayd.signals.vehicle import Vehicle
 
 if TYPE_CHECKING:
     from vgatewayd.diagnosis.model.file import Model
-    from vgatewayd.outputs.capture import Capture
 
 LONGEST_STEP_S = 300.0  # of a slow log, so that its windows need little memory
 ROUTING_STEP_S = 0.01  # as on a live bus, so that no output queue overflows
+
+
+class FrameSink(Protocol):
+    def add_frames(self, frames: Frames, unix_offset: float, /) -> None: ...
+
+    def add_outgoing(self, bus: int, outgoing: Any, unix_time: float, /) -> None: ...
 
 
 class Replay:
     """One drive, from a fresh state. Frames are routed only into a capture."""
 
     def __init__(
-        self, log: Path, vehicle: Vehicle, model: "Model | None", capture: "Capture | None" = None
+        self, log: Path, vehicle: Vehicle, model: "Model | None", capture: FrameSink | None = None
     ) -> None:
         run = uuid.uuid5(uuid.NAMESPACE_URL, f"{vehicle.config.vehicle}/{log.name!r}")
         self.pipeline = Pipeline(vehicle, model, Counts(), run)
@@ -46,7 +51,7 @@ class Replay:
         if now is not None:
             yield pipeline.finish(now)
 
-    def _route_into(self, capture: "Capture", batch: Frames) -> None:
+    def _route_into(self, capture: FrameSink, batch: Frames) -> None:
         gateway, offset = self.pipeline.gateway, self.pipeline.payloads.unix_offset
         for frames in _pieces(batch, ROUTING_STEP_S) if gateway else [batch]:
             capture.add_frames(frames, offset)

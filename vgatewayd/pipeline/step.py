@@ -3,21 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from vgatewayd.core.frames import NO_FRAMES, Array, Frames
+from vgatewayd.core.frames import NO_FRAMES, Frames
 from vgatewayd.core.verdicts import Message
+from vgatewayd.diagnosis.monitor import Expectation
 from vgatewayd.signals.windows import Windows
-
-
-@dataclass(frozen=True)
-class Expectation:
-    """What the model made of some windows."""
-
-    columns: Array  # [n], the signals' columns in the windows
-    low: Array  # [window, n], the band in which each was expected; NaN where nothing was
-    high: Array
-    parts: tuple[str, ...]
-    scores: Array  # [window, part], -1..1; NaN where unknown
-    vehicle: Array  # [window], likewise
 
 
 @dataclass(frozen=True)

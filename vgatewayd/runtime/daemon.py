@@ -26,13 +26,14 @@ from vgatewayd.core.errors import InputError
 from vgatewayd.core.files import make_private
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 from vgatewayd.pipeline.diagnostic_client import check_names
+from vgatewayd.pipeline.models import load_model_for
 from vgatewayd.pipeline.pipeline import Counts, Pipeline
 from vgatewayd.pipeline.step import Output, Step
 from vgatewayd.runtime.io_loop import Switchboard, has_express
 from vgatewayd.runtime.outputs import Crew, open_outputs
 from vgatewayd.runtime.systemd import Notifier
 from vgatewayd.runtime.warm_up import rehearse
-from vgatewayd.signals.vehicle import Vehicle, load_model_for, load_vehicle
+from vgatewayd.signals.vehicle import Vehicle, load_vehicle
 from vgatewayd.storage.spool import Spool
 
 if TYPE_CHECKING:

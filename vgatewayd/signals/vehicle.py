@@ -3,10 +3,7 @@
 import difflib
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-import structlog
 from cantools.database import Message
 
 from vgatewayd.config.bus import Bus
@@ -17,9 +14,6 @@ from vgatewayd.core.frames import MAX_STANDARD_ID
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.dbc import built_in_messages, load_messages
 from vgatewayd.signals.directory import OBD_ANSWERS, BusMessages, Directory, group_of
-
-if TYPE_CHECKING:
-    from vgatewayd.diagnosis.model.file import Model
 
 OBD_ID, OBD_MASK = 0x18DA0000, 0x1FFE0000  # requests and answers with 29 bits
 
@@ -48,19 +42,6 @@ def load_vehicle(config: Config) -> Vehicle:
     for note in config.signal:
         require_signal(catalog, note.name, "[[signal]]")
     return vehicle
-
-
-def load_model_for(config: Config, chosen: Path | None = None) -> "Model | None":
-    """The chosen model, else the config's. One that is to be learned from recordings may lack."""
-    path = chosen or config.model
-    if path is None:
-        return None
-    if config.record and not chosen and not path.exists():
-        structlog.get_logger().info("no model yet, so parts are unknown", model=str(path))
-        return None
-    from vgatewayd.diagnosis.model.file import load_model
-
-    return load_model(path)
 
 
 def require_signal(catalog: Catalog, name: str, place: str) -> int:

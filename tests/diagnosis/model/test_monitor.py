@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from tests.support import toy_vehicle as toy
-from vgatewayd.buses.logs.drives import read_windows
 from vgatewayd.diagnosis.model.file import load_model, save_model
 from vgatewayd.diagnosis.model.monitor import Diagnoser
+from vgatewayd.pipeline.windows import read_windows
 from vgatewayd.signals.windows import Windows
 
 pytestmark = pytest.mark.slow

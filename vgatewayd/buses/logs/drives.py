@@ -11,12 +11,7 @@ from vgatewayd.buses.logs import read_log
 from vgatewayd.config.bus import Bus
 from vgatewayd.config.root import MAX_BUSES, Config, load_config
 from vgatewayd.core.errors import InputError
-from vgatewayd.core.frames import NO_FRAMES, Frames
-from vgatewayd.diagnosis.codes.listener import Listener
-from vgatewayd.diagnosis.rebound.collector import Collector
-from vgatewayd.signals.catalog import Catalog
-from vgatewayd.signals.vehicle import Vehicle
-from vgatewayd.signals.windows import WINDOW_S, Windows
+from vgatewayd.core.frames import Frames
 
 ANY_CHANNEL = "any"  # as candump calls it
 GLANCE_FRAMES = 5000  # are enough to tell which channels a log has
@@ -65,16 +60,6 @@ def read_drive(log: Path, config: Config, drops: Counter[str]) -> Iterator[tuple
             times[:] = np.maximum.accumulate(np.maximum(times - offset, reached))
             reached = times[-1]
             yield frames[start:end], offset
-
-
-def read_windows(log: Path, vehicle: Vehicle, catalog: Catalog) -> Iterator[Windows]:
-    """A drive's windows, as the pipeline makes them with no model."""
-    collector, now = Collector(catalog), 0.0
-    listener = Listener(catalog, vehicle.directory.bus_names, lambda _: None, Counter())
-    for heard, _ in read_drive(log, vehicle.config, Counter()):
-        frames, now = listener.hear(heard)[0], float(heard["time"][-1])
-        yield from (windows for windows, _ in collector.collect(frames, now))
-    yield from (windows for windows, _ in collector.collect(NO_FRAMES, now + WINDOW_S))
 
 
 def _survey(logs: Sequence[Path], most_frames: float) -> dict[str, set[int]]:

@@ -22,7 +22,8 @@ def command(
     from vgatewayd.learning.evaluation.figures import describe, figures
     from vgatewayd.learning.evaluation.trials import evaluate
     from vgatewayd.learning.progress import print_results, progress_bars
-    from vgatewayd.signals.vehicle import load_model_for, load_vehicle
+    from vgatewayd.pipeline.models import load_model_for
+    from vgatewayd.signals.vehicle import load_vehicle
 
     vehicle = load_vehicle(log_config(dbc or [], config, logs))
     learned = load_model_for(vehicle.config, model)

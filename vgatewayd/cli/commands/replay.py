@@ -27,9 +27,10 @@ def command(
 
     from vgatewayd.buses.logs.drives import log_config
     from vgatewayd.core.verdicts import topic_root
+    from vgatewayd.pipeline.models import load_model_for
     from vgatewayd.pipeline.replay import Replay
     from vgatewayd.runtime.replay_outputs import ReplayOutputs
-    from vgatewayd.signals.vehicle import load_model_for, load_vehicle
+    from vgatewayd.signals.vehicle import load_vehicle
 
     inputs = [*logs, *(dbc or []), model, config]
     if report:

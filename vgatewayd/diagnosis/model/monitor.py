@@ -18,8 +18,7 @@ from vgatewayd.diagnosis.model.readings import PAUSE_S, to_readings
 from vgatewayd.diagnosis.model.residual_detector import HealthExaminer
 from vgatewayd.diagnosis.model.tracker import TICK_S
 from vgatewayd.diagnosis.model.vehicle_network import vehicle_scores
-from vgatewayd.diagnosis.monitor import Batch
-from vgatewayd.pipeline.step import Expectation
+from vgatewayd.diagnosis.monitor import Batch, Expectation
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.windows import FAULTY, Windows
 

@@ -3,7 +3,6 @@
 import math
 
 MIN_HOURS = 50 / 60  # with less, a model holds the rebound table alone
-GOOD_HOURS = 10.0  # with less, the stated rate of false alarms is an extrapolation
 GOOD_DRIVES = 20  # with fewer, a model allows for conditions that it has not seen
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from vgatewayd.buses.logs.drives import read_windows
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.readings import to_readings
 from vgatewayd.learning.data.segments import Stretch, unbroken
 from vgatewayd.learning.models.rebound import RuleLearner
+from vgatewayd.pipeline.windows import read_windows
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.signals.windows import WINDOW_S, Windows
