@@ -1,4 +1,4 @@
-"""One window through each diagnoser: our kernel against ONNX Runtime, with the same weights."""
+"""One window through each classifier: our kernel against ONNX Runtime, with the same weights."""
 
 import timeit
 from collections.abc import Callable
@@ -125,8 +125,8 @@ def time_vehicle_network(network: VehicleNetwork) -> Timing:
     return _race(lambda: vehicle_scores(network, results), theirs)
 
 
-def time_diagnosers(inputs: int = 32, parts: int = 8) -> dict[str, Timing]:
-    """Time diagnosers of a usual size. The networks' time does not depend on their weights."""
+def time_classifiers(inputs: int = 32, parts: int = 8) -> dict[str, Timing]:
+    """Time classifiers of a usual size. The networks' time does not depend on their weights."""
     random = np.random.default_rng(0)
     rows = _noise(4000, inputs)
     faulty = rows[:, 0] * rows[:, 1] + rows[:, 2:].mean(axis=1) > 0.5
@@ -152,5 +152,5 @@ def _race(ours: Callable[[], Array], theirs: Callable[[], list[Array]]) -> Timin
 
 
 if __name__ == "__main__":
-    for name, timing in time_diagnosers().items():
+    for name, timing in time_classifiers().items():
         print(f"{name}: {timing.ours_s * 1e6:.1f} µs, ONNX Runtime {timing.onnx_s * 1e6:.1f} µs")

@@ -10,7 +10,7 @@ from pathlib import Path
 import can
 import cantools
 import numpy as np
-from inference import time_diagnosers
+from inference import time_classifiers
 from live import RATE, Row
 from translation import BATCH, time_routes, time_translation
 from workload import Workload
@@ -75,8 +75,8 @@ def translating() -> Iterator[Row]:
 
 
 def inferring() -> Iterator[Row]:
-    for diagnoser, (ours_s, onnx_s) in time_diagnosers().items():
-        yield _faster(f"One window through {diagnoser}", ours_s, onnx_s)
+    for model_monitor, (ours_s, onnx_s) in time_classifiers().items():
+        yield _faster(f"One window through {model_monitor}", ours_s, onnx_s)
 
 
 def growth(few: Workload, many: Workload) -> Iterator[Row]:

@@ -11,11 +11,11 @@ from comparisons.skab import HEALTHY_ROWS, Run, alarm_figures, read_runs
 
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.learned import BOTH, Learned
-from vgatewayd.diagnosis.model.readings import AGE, TRAVEL, VALUE
+from vgatewayd.diagnosis.model.readings import ABS_CHANGE, AGE, VALUE
 from vgatewayd.diagnosis.model.tracker import TICK
-from vgatewayd.learning.calibration.norms import run_stretch
+from vgatewayd.learning.calibration.norms import run_segment
 from vgatewayd.learning.calibration.thresholds import healthy_evidence
-from vgatewayd.learning.data.segments import Stretch
+from vgatewayd.learning.data.segments import Segment
 from vgatewayd.learning.training import train
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.windows import WINDOW_S
@@ -24,13 +24,13 @@ _WINDOWS_A_ROW = round(1 / WINDOW_S)
 _EFFORT_FOR_ONE, _EFFORT_FOR_ALL = 0.05, 0.3
 
 
-def as_stretch(name: str, values: Array) -> Stretch:
+def as_segment(name: str, values: Array) -> Segment:
     """The windows that the gateway would make of one sample a second."""
     readings = np.full((len(values), _WINDOWS_A_ROW, values.shape[1], 3), np.nan, np.float32)
     readings[..., VALUE] = values[:, None]
-    readings[:, 0, :, TRAVEL] = abs(np.diff(values, axis=0, prepend=values[:1]))
+    readings[:, 0, :, ABS_CHANGE] = abs(np.diff(values, axis=0, prepend=values[:1]))
     readings[..., AGE] = (np.arange(_WINDOWS_A_ROW)[:, None] + 0.5) * WINDOW_S
-    return Stretch(name, 0, np.concatenate(readings))
+    return Segment(name, 0, np.concatenate(readings))
 
 
 def learn(runs: Sequence[Run], effort: float, seed: int) -> Learned:
@@ -40,13 +40,13 @@ def learn(runs: Sequence[Run], effort: float, seed: int) -> Learned:
     for name, values in zip(runs[0].names, np.concatenate(starts).T, strict=True):
         step = float(np.diff(np.unique(values)).min())
         signals.append(Signal(name, scale=step, highest=2 * float(abs(values).max())))
-    stretches = [as_stretch(str(index), start) for index, start in enumerate(starts)]
-    return train(stretches, signals, np.zeros(len(signals), "i4"), seed=seed, effort=effort).learned
+    segments = [as_segment(str(index), start) for index, start in enumerate(starts)]
+    return train(segments, signals, np.zeros(len(signals), "i4"), seed=seed, effort=effort).learned
 
 
 def alarms_of(learned: Learned, run: Run) -> Array:
     """For each row after the healthy start, whether the newest complete tick raises an alarm."""
-    followed = run_stretch(as_stretch("", run.values), learned.sensors, learned.profile)
+    followed = run_segment(as_segment("", run.values), learned.sensors, learned.profile)
     calibration, classifiers = learned.calibration, learned.predictors.classifiers
     scores = healthy_evidence(followed, calibration.norms, classifiers, learned.part_of)
     windows = (np.arange(HEALTHY_ROWS, len(run.values)) + 1) * _WINDOWS_A_ROW

@@ -29,7 +29,7 @@ from vgatewayd.learning.models.vehicle_network import train_vehicle_network
 PARTS = "Cooler", "Valve", "Pump", "Accumulator"
 BEST, WORST = (100, 100, 0, 130), (3, 73, 2, 90)
 GOOD, DRIVABLE, DANGER = range(3)
-_STRETCH_S = 10
+_SEGMENT_S = 10
 
 
 class Rig(NamedTuple):
@@ -49,7 +49,7 @@ def payloads(cycles: Array) -> Array:
 
 def features(cycles: Array) -> Array:
     """What the gateway keeps of a window (mean, travel and jump), for each 10 s of a cycle."""
-    shape = len(cycles), -1, _STRETCH_S, cycles.shape[2]
+    shape = len(cycles), -1, _SEGMENT_S, cycles.shape[2]
     changes = abs(np.diff(cycles, axis=1, prepend=cycles[:, :1])).reshape(shape)
     return payloads(np.hstack([cycles.reshape(shape).mean(2), changes.sum(2), changes.max(2)]))
 
@@ -149,6 +149,6 @@ def _train_vehicle(method: Method, cycles: Array, labels: Array, seed: int) -> P
 
 def _train_on_payloads(rival: Rival, cycles: Array, labels: Array, seed: int) -> Predict:
     """Each second of each sensor is standardised by itself, which removes the load's pattern."""
-    mean, spread = cycles.mean(axis=0), cycles.std(axis=0) + 1e-3
-    predict = train_rival(rival, (cycles - mean) / spread, labels[:, -1], seed)
-    return lambda cycles: predict((cycles - mean) / spread)[:, None]
+    mean, std = cycles.mean(axis=0), cycles.std(axis=0) + 1e-3
+    predict = train_rival(rival, (cycles - mean) / std, labels[:, -1], seed)
+    return lambda cycles: predict((cycles - mean) / std)[:, None]

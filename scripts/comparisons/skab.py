@@ -76,9 +76,9 @@ def _with_past(values: Array) -> Array:
 
 
 def _standardised(train: Train, inputs: Array, faulty: Array, seed: int) -> Predict:
-    mean, spread = inputs[:, -1].mean(axis=0), inputs[:, -1].std(axis=0)
-    predict = train((inputs - mean) / spread, faulty, seed)
-    return lambda rows: predict((rows - mean) / spread)
+    mean, std = inputs[:, -1].mean(axis=0), inputs[:, -1].std(axis=0)
+    predict = train((inputs - mean) / std, faulty, seed)
+    return lambda rows: predict((rows - mean) / std)
 
 
 def _rival(rival: Rival) -> Train:

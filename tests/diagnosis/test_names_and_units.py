@@ -117,7 +117,7 @@ def test_other_units_give_the_same_alarms(drive):
     factor, shift = np.array(changes, np.float32).T
     profile = profile._replace(
         mean=profile.mean * factor + shift,
-        spread=profile.spread * factor,
+        std=profile.std * factor,
         ratio_origin=profile.ratio_origin + np.log(factor / factor[profile.geared_to]),
     )
     learned = model.learned._replace(profile=profile)

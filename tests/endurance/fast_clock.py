@@ -55,14 +55,14 @@ def main():
     time.monotonic, time.time = lambda: road.now, lambda: road.now + unix_offset
 
     from vgatewayd import cli
-    from vgatewayd.runtime import io_loop as switchboard
+    from vgatewayd.runtime import io_loop
 
     def turn_later(board):
         board.receive(next(road.batches), road.now)
         turn(board)
         board._wake_by(0.0)
 
-    turn, switchboard.Switchboard._turn = switchboard.Switchboard._turn, turn_later
+    turn, io_loop.IoLoop._turn = io_loop.IoLoop._turn, turn_later
     cli.main()
 
 

@@ -13,9 +13,9 @@ from tests.support.routing import Bench, contents, route
 from tests.support.traffic import in_order, new_pipeline, send
 from vgatewayd.buses import link
 from vgatewayd.buses.batch_socket import INBOX_FRAMES
-from vgatewayd.buses.routing_lock import Junction
+from vgatewayd.buses.routing_lock import RoutingLock
 from vgatewayd.core.frames import ERROR, FD, REMOTE, frame, join
-from vgatewayd.gateway import fast_path as express
+from vgatewayd.gateway import fast_path
 
 A_TO_B = route('bus="a", id=1', 'bus="b"', "deadline_ms = 60000")
 
@@ -29,7 +29,7 @@ def by_id(frames):
     return contents(frames[frames["id"].argsort(kind="stable")])
 
 
-def expresses():
+def fast_paths():
     return sum(thread.name == "express" for thread in threading.enumerate())
 
 
@@ -111,8 +111,8 @@ def test_a_source_that_comes_back_is_routed_again_and_leaves_nothing_open(tmp_pa
             assert contents(rig.b.expect(3)) == contents(numbered(3))
             a = rig.plug_in("a")
         rig.run_until(lambda: rig.counts.frames["a"] == 6)
-        wait_for(lambda: expresses() == 1 and open_files() <= files)
-    wait_for(lambda: not expresses())
+        wait_for(lambda: fast_paths() == 1 and open_files() <= files)
+    wait_for(lambda: not fast_paths())
 
 
 def test_across_reloads_each_frame_is_routed_once_and_diagnosed_once(tmp_path, wait_for):
@@ -121,7 +121,7 @@ def test_across_reloads_each_frame_is_routed_once_and_diagnosed_once(tmp_path, w
             rig.a.send(numbered(10))
             assert contents(wire.expect(10)) == contents(numbered(10))
             rig.reload(*next_routes)
-        wait_for(lambda: not expresses())
+        wait_for(lambda: not fast_paths())
         rig.a.send(numbered(10))
         rig.run_until(lambda: rig.counts.frames["a"] == 30)
         assert len(rig.b.arrived()) == len(rig.c.arrived()) == 0
@@ -159,13 +159,13 @@ def test_frames_that_a_bus_refuses_hold_up_no_others(monkeypatch):
         sent.extend(taken)
         return len(taken) or -errno.EINVAL
 
-    monkeypatch.setattr(express, "send_frames", send_on_classic_bus)
+    monkeypatch.setattr(fast_path, "send_frames", send_on_classic_bus)
     gateway = Bench(A_TO_B, buses=BUSES)
     gateway.route(join([frame(1, bytes(size)) for size in (12, 1, 12, 12, 2, 12)]), 0.0)
-    junction, buses, desks = (
-        table.view(np.recarray) for table in (Junction().table, *gateway.tables[2:])
+    routing_lock, buses, desks = (
+        table.view(np.recarray) for table in (RoutingLock().table, *gateway.tables[2:])
     )
-    assert express._send(1 << 1, junction[0], None, buses, desks, 0.0)
+    assert fast_path._send(1 << 1, routing_lock[0], None, buses, desks, 0.0)
     gateway.catch_up()
     assert sent == [(1, 0, bytes(1)), (1, 0, bytes(2))]
     assert (gateway.waiting, gateway.drops) == ((), {"refused_frame": 4})

@@ -1,4 +1,4 @@
-"""The express on the kernel's own CAN, where a doorbell wakes it."""
+"""The fast path on the kernel's own CAN, where a doorbell wakes it."""
 
 import asyncio
 import select

@@ -98,8 +98,7 @@ def test_the_seed_fixes_the_model_and_labelled_faults_stay_out_of_the_norm(label
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     profile, oil = model.learned.profile, model.signals.index("Oil.Pressure")
     assert (
-        min(model.rules["Oil.Pressure"].low, (profile.mean + profile.low * profile.spread)[oil])
-        > 160
+        min(model.rules["Oil.Pressure"].low, (profile.mean + profile.low * profile.std)[oil]) > 160
     )
 
 
@@ -117,11 +116,13 @@ def test_the_papers_method_finds_the_kind_of_fault_that_was_labelled(labelled, t
 
 @pytest.mark.slow
 def test_the_summary_says_what_can_and_cannot_be_seen(capsys):
-    lesson = toy.lesson()
-    offsets = dict(zip(lesson.model.signals, lesson.training.smallest_offsets, strict=True))
+    training_result = toy.training_result()
+    offsets = dict(
+        zip(training_result.model.signals, training_result.training.smallest_offsets, strict=True)
+    )
     assert 0.4 < offsets["PedalA.Travel"] < 6
-    assert lesson.training.unhealthy == []
-    print_results(summarise(lesson))
+    assert training_result.training.unhealthy == []
+    print_results(summarise(training_result))
     lines = capsys.readouterr().out.splitlines()
     assert any("PedalA.Travel" in line and line.split()[-1] == "PedalB.Travel" for line in lines)
     assert any("hardly moved" in line and "Spare.Pressure" in line for line in lines)
@@ -131,15 +132,15 @@ def test_the_summary_says_what_can_and_cannot_be_seen(capsys):
 @pytest.mark.slow
 def test_evaluate_counts_found_faults_and_false_alarms(labelled, tmp_path):
     model, spare = tmp_path / "m", toy.write_log(tmp_path / "spare.log", toy.healthy_values(60))
-    save_model(toy.lesson().model, model)
+    save_model(toy.training_result().model, model)
     options = "--dbc", toy.dbc(), "--model", model
     figures = json.loads(run("evaluate", spare, *options, "--cases", 20, "--json"))
     assert (figures["cases"], figures["false_alarms"]) == (20, 0)
     assert min(figures["found"], figures["named"]) >= 0.75
     assert "False alarms: 1 in 0.2 h" in run("evaluate", labelled[0], *options, "--cases", 1)
 
-    learned = toy.lesson().model.learned
+    learned = toy.training_result().model.learned
     too_high = np.full_like(learned.calibration.thresholds, 99)
     blind = learned._replace(calibration=learned.calibration._replace(thresholds=too_high))
-    save_model(replace(toy.lesson().model, learned=blind), model)
+    save_model(replace(toy.training_result().model, learned=blind), model)
     assert json.loads(run("evaluate", spare, *options, "--cases", 3, "--json"))["found"] == 0

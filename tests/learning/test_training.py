@@ -1,19 +1,19 @@
 import numpy as np
 import pytest
 
-from vgatewayd.diagnosis.model.residual_detector import HealthExaminer
+from vgatewayd.diagnosis.model.residual_detector import ResidualDetector
 from vgatewayd.diagnosis.model.tracker import TICK
-from vgatewayd.learning.data.segments import FOLDS, Stretch, into_folds
+from vgatewayd.learning.data.segments import FOLDS, Segment, into_folds
 from vgatewayd.learning.models.gears import find_gears
 from vgatewayd.learning.models.profile import measure_profile, measure_relations
 from vgatewayd.learning.training import train
 from vgatewayd.signals.signal import Signal
 
 
-def stretch(log, *columns):
+def segment(log, *columns):
     values = np.column_stack(columns)
-    travel = np.abs(np.diff(values, axis=0, prepend=values[:1]))
-    return Stretch(log, 0, np.stack([values, travel, values * 0], axis=2).astype(np.float32))
+    abs_change = np.abs(np.diff(values, axis=0, prepend=values[:1]))
+    return Segment(log, 0, np.stack([values, abs_change, values * 0], axis=2).astype(np.float32))
 
 
 def signals(count):
@@ -22,7 +22,7 @@ def signals(count):
 
 @pytest.mark.parametrize("lengths", [[9000], [9000, 100], [600] * 14, [5000, 5000]])
 def test_every_fold_gets_a_fair_share_and_no_window_is_lost(lengths):
-    pieces = into_folds([stretch(str(i), np.zeros(n)) for i, n in enumerate(lengths)])
+    pieces = into_folds([segment(str(i), np.zeros(n)) for i, n in enumerate(lengths)])
     shares = [sum(len(piece) for piece in pieces if piece.fold == k) for k in range(FOLDS)]
     assert sum(shares) == sum(lengths)
     assert min(shares) >= sum(lengths) / 5
@@ -32,9 +32,9 @@ def test_gears_are_found_where_there_are_some():
     random = np.random.default_rng(0)
     speed = random.uniform(30, 120, 8000)
     engine = speed * random.choice([20, 27, 38], 8000)
-    stretches = [stretch("", speed, engine, speed + random.normal(0, 10, 8000))]
-    profile = measure_profile(stretches, signals(3))
-    find_gears(stretches, profile, measure_relations(stretches, profile))
+    segments = [segment("", speed, engine, speed + random.normal(0, 10, 8000))]
+    profile = measure_profile(segments, signals(3))
+    find_gears(segments, profile, measure_relations(segments, profile))
     assert profile.geared_to.tolist() == [1, 0, -1]
 
 
@@ -43,7 +43,7 @@ def test_gears_are_found_where_there_are_some():
 @pytest.mark.parametrize("count", [1, 4])
 def test_awkward_signals_train_to_finite_scores(count):
     """Alone; in one drive only; nearly always still; and huge, with gaps."""
-    random, stretches = np.random.default_rng(0), []
+    random, segments = np.random.default_rng(0), []
     for drive in range(6):
         walk = random.normal(size=1200).cumsum()
         columns = [
@@ -52,9 +52,9 @@ def test_awkward_signals_train_to_finite_scores(count):
             (random.random(1200) < 0.01) * 1.0,
             np.where(random.random(1200) < 0.3, np.nan, 1e8 + 1e6 * walk),
         ]
-        stretches.append(stretch(str(drive), *columns[:count]))
-    learned = train(stretches, signals(count), np.zeros(count, np.int32), effort=0.01).learned
-    examiner = HealthExaminer(learned, signals(count), ["part"], np.zeros(count, bool))
-    for tick, readings in enumerate(np.split(stretches[1].readings, 1200 // TICK)):
-        examiner.follow(readings * (1e20 if tick == 200 else 1))
-        assert np.isfinite(examiner.examine(tick, np.zeros(count, bool)).scores).all()
+        segments.append(segment(str(drive), *columns[:count]))
+    learned = train(segments, signals(count), np.zeros(count, np.int32), effort=0.01).learned
+    detector = ResidualDetector(learned, signals(count), ["part"], np.zeros(count, bool))
+    for tick, readings in enumerate(np.split(segments[1].readings, 1200 // TICK)):
+        detector.follow(readings * (1e20 if tick == 200 else 1))
+        assert np.isfinite(detector.detect(tick, np.zeros(count, bool)).scores).all()

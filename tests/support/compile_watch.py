@@ -64,7 +64,7 @@ async def main(folder, capture, first, *later):
             peer.sendto(datagram, ("127.0.0.1", port))
     await until(lambda: daemon.counts.frames.total() >= len(messages) + len(datagrams))
 
-    pipeline = daemon._switchboard.pipeline
+    pipeline = daemon._io_loop.pipeline
     frames["time"] += time.monotonic() - frames["time"][0]
     ends = frames["time"][0] + np.resize(STEPS_S, 1000).cumsum()
     for batch in filter(len, np.split(frames, frames["time"].searchsorted(ends))):

@@ -1,6 +1,6 @@
 """A daemon in this process, with routes among socket buses.
 
-Its event loop runs only inside `Rig.run_until`. So what a test sees at other times, an express did.
+Its event loop runs only inside `Rig.run_until`. So the fast path does all else that a test sees.
 """
 
 import asyncio

@@ -1,4 +1,4 @@
-"""A bus on made-up time, between the gateway's talker and a test's vehicle."""
+"""A bus on made-up time, between the gateway's diagnostic client and a test's vehicle."""
 
 import asyncio
 import heapq
@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from tests.support.running import running
 from vgatewayd.config.root import Config
 from vgatewayd.core.frames import NO_FRAMES, OWN, frame, join, payload
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.codes.listener import Listener
-from vgatewayd.pipeline.diagnostic_client import Talker
+from vgatewayd.pipeline.diagnostic_client import DiagnosticClient
 from vgatewayd.runtime.daemon import Daemon
 from vgatewayd.signals.vehicle import load_vehicle
 
@@ -49,7 +49,7 @@ def text_of(row):
 class Bench:
     def __init__(self, tables, dbc=(), transmit=True):
         config, self.catalog = make_catalog(tables, dbc, transmit)
-        self.talker = Talker(config, self.catalog)
+        self.client = DiagnosticClient(config, self.catalog)
         self.listener = make_listener()
         self.now = 0.0
         self.answer = lambda frames: NO_FRAMES  # the vehicle's reply to one sent frame
@@ -63,7 +63,7 @@ class Bench:
         heapq.heappush(self._arrivals, (self.now + delay_s, next(self._order), frames))
 
     def doubt(self, name, state="suspect"):
-        self.talker.doubt([Verdict(self.now, "sensor", name, state, "")])
+        self.client.doubt([TestResult(self.now, "sensor", name, state, "")])
 
     def run(self, seconds):
         """Returns what was sent meanwhile."""
@@ -78,9 +78,9 @@ class Bench:
                 batch.append(heapq.heappop(self._arrivals)[2])
             frames = join(batch).copy()
             frames["time"] = now
-            sending = self.talker.receive(frames, now)
-            assert self.talker.next_wake > now, "the daemon would spin"
-            self.verdicts += self.talker.take_verdicts() + self.listener.hear(frames)[1]
+            sending = self.client.receive(frames, now)
+            assert self.client.next_wake > now, "the daemon would spin"
+            self.verdicts += self.client.take_verdicts() + self.listener.hear(frames)[1]
             for index in range(len(sending)):
                 self._send(sending[index : index + 1])
         self.now = end
@@ -90,7 +90,7 @@ class Bench:
         return [(verdict.name, verdict.state) for verdict in self.verdicts if verdict.kind == kind]
 
     def _next_event(self):
-        times = [self.talker.next_wake, *(arrival[0] for arrival in self._arrivals[:1])]
+        times = [self.client.next_wake, *(arrival[0] for arrival in self._arrivals[:1])]
         if len(self.broadcast):
             times.append(self._broadcast_at)
         return max(self.now, min(times))

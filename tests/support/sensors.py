@@ -10,7 +10,7 @@ from tests.support.traffic import START, in_order
 from vgatewayd.buses.logs.drives import log_config, read_drive
 from vgatewayd.core.frames import NO_FRAMES, frame
 from vgatewayd.diagnosis.rebound.collector import Collector
-from vgatewayd.diagnosis.rebound.reasons import verdict_of
+from vgatewayd.diagnosis.rebound.reasons import result_of
 from vgatewayd.signals.vehicle import load_vehicle
 
 
@@ -42,7 +42,7 @@ class Run:
 
     def _collect(self, frames, until):
         for windows, changes in self.collector.collect(frames, until):
-            self.verdicts += (verdict_of(c, self.catalog) for c in changes if not c["is_bus"])
+            self.verdicts += (result_of(c, self.catalog) for c in changes if not c["is_bus"])
             self.cells = windows.cells[-1]
 
     @property

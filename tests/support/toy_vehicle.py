@@ -116,12 +116,12 @@ def vehicle():
 
 
 @cache
-def lesson():
+def training_result():
     return learn(healthy_logs(), vehicle(), effort=0.3)
 
 
 def replay(log, model=None):
-    steps = Replay(log, vehicle(), model or lesson().model).steps()
+    steps = Replay(log, vehicle(), model or training_result().model).steps()
     return [message for step in steps for message in step.messages]
 
 

@@ -5,10 +5,10 @@ import sys
 import tempfile
 
 from tests.support.routing import Bench
-from vgatewayd.gateway.fast_path import compile_express
+from vgatewayd.gateway.fast_path import compile_fast_path
 
 if __name__ == "__main__":
-    compile_express(Bench())
+    compile_fast_path(Bench())
     with tempfile.TemporaryDirectory() as folder:
         for command in "demo --duration 1", "simulate --duration 1 --out a.log", "decode a.log":
             arguments = [sys.executable, "-m", "vgatewayd", *command.split()]

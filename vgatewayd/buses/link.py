@@ -1,8 +1,8 @@
 """Keeps one CAN bus open, and wakes as rarely as it can.
 
 Waking costs more than reading. So a busy bus is read on the daemon's timer, and only a quiet one,
-or a frame that somebody is waiting for, wakes the loop by itself. A bus with an express is watched
-by that thread, and read here only for diagnosis or when the thread rings.
+or a frame that somebody is waiting for, wakes the loop by itself. A bus with a fast path is
+watched by that thread, and read here only for diagnosis or when the thread rings.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ import structlog
 
 from vgatewayd.buses.batch_socket import BatchSocket
 from vgatewayd.buses.ports import Port, open_port, why_down
-from vgatewayd.buses.routing_lock import CLOSED, Junction
+from vgatewayd.buses.routing_lock import CLOSED, RoutingLock
 from vgatewayd.buses.socketcan import Doorbell, SocketCanPort
 from vgatewayd.config.bus import Bus
 from vgatewayd.core.errors import InputError
@@ -36,7 +36,7 @@ class Reader(Protocol):
     def stop(self) -> None: ...
 
 
-StartExpress = Callable[[BatchSocket, Doorbell | None], Reader]
+StartFastPath = Callable[[BatchSocket, Doorbell | None], Reader]
 
 REOPEN_S = 0.5
 MOST_READS = 8  # in one go, so that one bus cannot starve the others
@@ -45,7 +45,7 @@ log = structlog.get_logger()
 
 
 class Receiver(Protocol):
-    junction: Junction
+    routing_lock: RoutingLock
 
     def receive_routed(self, frames: Frames, now: float) -> None: ...
 
@@ -74,8 +74,8 @@ class Link:
         self._port, self._has_warned = port, False
         self._doorbell: Doorbell | None = None
         self._urgent: Sequence[tuple[int, int]] = ()
-        self._express: Reader | None = None
-        self._start_express: StartExpress | None = None
+        self._fast_path: Reader | None = None
+        self._start_fast_path: StartFastPath | None = None
         self._reopening = self._loop.call_later(0, receiver.guarded, self._open)
 
     def serves(self, bus: Bus) -> bool:
@@ -88,10 +88,10 @@ class Link:
         return (bus.interface, bus.channel) == (self._bus.interface, self._bus.channel)
 
     def set_urgent(
-        self, filters: Sequence[tuple[int, int]], start_express: StartExpress | None = None
+        self, filters: Sequence[tuple[int, int]], start_fast_path: StartFastPath | None = None
     ) -> None:
         """Choose the IDs, as SocketCAN filters, that must be read at once, and by whom."""
-        self._urgent, self._start_express = filters, start_express
+        self._urgent, self._start_fast_path = filters, start_fast_path
         self._remove_bells()
         if self._port:
             self._watch(self._port.fileno(), self._on_readable)
@@ -100,9 +100,9 @@ class Link:
                 self._doorbell = Doorbell(self._bus.channel, filters)
             except OSError as error:
                 self._lose(error)
-        if start_express and isinstance(self._port, BatchSocket):
-            self._express = start_express(self._port, self._doorbell)
-            self._watch(self._express.bell, self._on_express)
+        if start_fast_path and isinstance(self._port, BatchSocket):
+            self._fast_path = start_fast_path(self._port, self._doorbell)
+            self._watch(self._fast_path.bell, self._on_fast_path)
             self._loop.remove_reader(self._port.fileno())
             self.is_busy = False
         elif self._doorbell:
@@ -133,7 +133,7 @@ class Link:
         self._reopening.cancel()
         self._remove_bells()
         if self._port:
-            self._receiver.junction.descriptors[self._index] = CLOSED
+            self._receiver.routing_lock.descriptors[self._index] = CLOSED
             self._loop.remove_reader(self._port.fileno())
             self._port.close()
         self._port, self.is_busy = None, False
@@ -144,7 +144,7 @@ class Link:
 
     def _open(self) -> None:
         try:
-            with self._receiver.junction.released():  # An adapter may take seconds to answer.
+            with self._receiver.routing_lock.released():  # An adapter may take seconds to answer.
                 self._port = port = self._port or open_port(self._bus, self._index, self._drops)
         except OSError as error:
             self._lose(error)
@@ -152,10 +152,10 @@ class Link:
             self._lose(OSError(str(error)))
         else:
             descriptor = CLOSED if port.listen_only else port.fileno()
-            self._receiver.junction.descriptors[self._index] = descriptor
+            self._receiver.routing_lock.descriptors[self._index] = descriptor
             self._has_warned = False
             self._report(None)
-            self.set_urgent(self._urgent, self._start_express)
+            self.set_urgent(self._urgent, self._start_fast_path)
 
     def _warn_of_listen_only(self) -> None:
         if not self._has_warned:
@@ -190,7 +190,7 @@ class Link:
         return count
 
     def _take_routed(self, now: float) -> int:
-        if not self._express or not len(frames := self._express.take()):
+        if not self._fast_path or not len(frames := self._fast_path.take()):
             return 0
         self._receiver.receive_routed(frames, now)
         return len(frames)
@@ -210,9 +210,9 @@ class Link:
             self._doorbell.silence()
         self._read(time.monotonic())
 
-    def _on_express(self) -> None:
-        if self._express:
-            self._express.silence()
+    def _on_fast_path(self) -> None:
+        if self._fast_path:
+            self._fast_path.silence()
         self._read(time.monotonic())
         self._receiver.link_is_busy()
 
@@ -226,11 +226,11 @@ class Link:
             self._receiver.link_changed(self._index, trouble)
 
     def _remove_bells(self) -> None:
-        if self._express:
+        if self._fast_path:
             self._take_routed(time.monotonic())
-            self._loop.remove_reader(self._express.bell)
-            self._express.stop()
+            self._loop.remove_reader(self._fast_path.bell)
+            self._fast_path.stop()
         if self._doorbell:
             self._loop.remove_reader(self._doorbell.socket.fileno())
             self._doorbell.socket.close()
-        self._express = self._doorbell = None
+        self._fast_path = self._doorbell = None

@@ -1,4 +1,4 @@
-"""What the event loop shares with the express threads: one lock, and where each bus is open."""
+"""What the event loop shares with the fast path threads: one lock, and where each bus is open."""
 
 import ctypes
 from collections.abc import Iterator
@@ -9,19 +9,19 @@ import numpy as np
 from vgatewayd.config.root import MAX_BUSES
 
 CLOSED = -1
-JUNCTION = np.dtype([("mutex", "u8", (8,)), ("descriptors", "i8", (MAX_BUSES,))])
+ROUTING_LOCK = np.dtype([("mutex", "u8", (8,)), ("descriptors", "i8", (MAX_BUSES,))])
 
 _libc = ctypes.CDLL(None)
 
 
-class Junction:
+class RoutingLock:
     """Only the holder of its lock may use the ports, or change the gateway or this table.
 
     The lock is the C library's, since a kernel cannot take Python's.
     """
 
     def __init__(self) -> None:
-        self.table = np.zeros(1, JUNCTION)
+        self.table = np.zeros(1, ROUTING_LOCK)
         self.descriptors = self.table["descriptors"][0]
         self.descriptors[:] = CLOSED
         self._mutex = ctypes.c_void_p(self.table["mutex"].ctypes.data)

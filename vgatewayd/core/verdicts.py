@@ -45,8 +45,10 @@ _OUTCOMES = {
 
 
 @dataclass(frozen=True)
-class Verdict:
+class TestResult:
     """The debounced result of one test on one subject. Its state gives its outcome."""
+
+    __test__ = False  # Its name would make pytest collect it.
 
     time: float  # when it was confirmed, on the pipeline's clock
     kind: str  # sensor, part, vehicle, bus or dtc

@@ -17,7 +17,7 @@ from vgatewayd.config.web import Web
 from vgatewayd.demo.broker import embedded_broker, free_port
 from vgatewayd.demo.links import Links
 from vgatewayd.demo.narrator import Narrator
-from vgatewayd.demo.warm_up import compile_the_rest, compiling_diagnosers
+from vgatewayd.demo.warm_up import compile_the_rest, compiling_model
 from vgatewayd.runtime.daemon import Daemon
 from vgatewayd.simulation import parking
 from vgatewayd.simulation.drive import Drive, simulate_drive
@@ -48,7 +48,7 @@ async def run_demo(
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="vgatewayd-")))
         listener = stack.enter_context(listen(folder / "can.sock"))
-        with compiling_diagnosers(file):
+        with compiling_model(file):
             links = stack.enter_context(closing(Links()))
             table = tomllib.loads(file.read_text())
             table["bus"][0]["channel"], table["state_dir"] = listener.getsockname(), folder

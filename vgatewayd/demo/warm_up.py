@@ -1,6 +1,6 @@
 """Compiles on two cores, which halves the wait at the first start.
 
-The daemon would compile the same by itself. Another process fills the cache with the diagnosers
+The daemon would compile the same by itself. Another process fills the cache with the classifiers
 while this one does the rest.
 """
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from vgatewayd.config.root import Config, load_config
 from vgatewayd.core.frames import frame
-from vgatewayd.diagnosis.model.monitor import Diagnoser
+from vgatewayd.diagnosis.model.monitor import ModelMonitor
 from vgatewayd.pipeline.models import load_model_for
 from vgatewayd.pipeline.pipeline import Counts, Pipeline
 from vgatewayd.signals.vehicle import load_vehicle
@@ -25,7 +25,7 @@ REHEARSED_WINDOWS = 8
 
 
 @contextmanager
-def compiling_diagnosers(config_path: Path) -> Iterator[None]:
+def compiling_model(config_path: Path) -> Iterator[None]:
     command = sys.executable, "-m", __name__, config_path
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as helper:
         try:
@@ -43,12 +43,12 @@ def compile_the_rest(config: Config) -> None:
     pipeline.advance(1.0)
 
 
-def _compile_diagnosers(config: Config) -> None:
+def _compile_model(config: Config) -> None:
     if model := load_model_for(config):
         catalog = load_vehicle(config).catalog()
-        diagnoser, ends = Diagnoser(model, catalog), WINDOW_S * np.arange(REHEARSED_WINDOWS)
-        diagnoser.assess(Windows(ends, np.zeros((len(ends), len(catalog.signals)), CELL)))
+        model_monitor, ends = ModelMonitor(model, catalog), WINDOW_S * np.arange(REHEARSED_WINDOWS)
+        model_monitor.assess(Windows(ends, np.zeros((len(ends), len(catalog.signals)), CELL)))
 
 
 if __name__ == "__main__":
-    _compile_diagnosers(load_config(Path(sys.argv[1])))
+    _compile_model(load_config(Path(sys.argv[1])))

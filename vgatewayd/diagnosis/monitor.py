@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from vgatewayd.core.frames import Array, Frames
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 from vgatewayd.signals.windows import Windows
 
 
@@ -29,16 +29,16 @@ class Batch:
     frames: Frames  # with long messages joined
     windows: Windows  # There may be none.
     changes: Array  # of the sensors' and buses' states in those windows
-    reports: Sequence[Verdict]  # of the control units' own codes and lamps
-    results: list[Verdict] = field(default_factory=list)  # of the monitors that ran before
+    reports: Sequence[TestResult]  # of the control units' own codes and lamps
+    results: list[TestResult] = field(default_factory=list)  # of the monitors that ran before
     expectations: list[Expectation] = field(default_factory=list)  # of the model, for plots
 
 
 class Monitor(Protocol):
-    def restore(self, faults: Sequence[Verdict]) -> None:
+    def restore(self, faults: Sequence[TestResult]) -> None:
         """Take up this monitor's standing faults before the first batch, so as to test them."""
 
-    def test(self, batch: Batch) -> Iterable[Verdict]:
+    def test(self, batch: Batch) -> Iterable[TestResult]:
         """Give a result whenever one changes. Say `ok` or `safe` only if the test could fail."""
 
 

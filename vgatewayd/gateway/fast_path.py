@@ -24,7 +24,7 @@ from vgatewayd.buses.batch_socket import (
     link_vectors,
     send_frames,
 )
-from vgatewayd.buses.routing_lock import CLOSED, Junction
+from vgatewayd.buses.routing_lock import CLOSED, RoutingLock
 from vgatewayd.buses.socketcan import Doorbell
 from vgatewayd.core.frames import FRAME, Array
 from vgatewayd.core.kernel import helper_kernel, lean_kernel
@@ -46,22 +46,26 @@ LANE = np.dtype(
 )
 
 
-class Express:
-    """Call it only with the junction's lock held. `bell` is readable when the loop is needed."""
+class FastPath:
+    """Call it only with the routing lock held. `bell` is readable when the loop is needed."""
 
     def __init__(
-        self, gateway: Gateway, junction: Junction, port: BatchSocket, doorbell: Doorbell | None
+        self,
+        gateway: Gateway,
+        routing_lock: RoutingLock,
+        port: BatchSocket,
+        doorbell: Doorbell | None,
     ) -> None:
         self.bell, self._stop = (os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC) for _ in range(2))
         self.take = port.take
-        self._junction = junction
+        self._routing_lock = routing_lock
         self._failure: Exception | None = None
         self._lane = lane = np.zeros(1, LANE)
         urgent = doorbell.socket.fileno() if doorbell else CLOSED
         lane["bell"], lane["doorbell"] = self.bell, urgent
         lane["waits"]["descriptor"] = self._stop, urgent, port.fileno()
         lane["waits"]["events"] = select.POLLIN
-        tables = _tables(lane, port.inbox, junction, gateway)
+        tables = _tables(lane, port.inbox, routing_lock, gateway)
         threading.Thread(target=self._run, args=tables, name="express", daemon=True).start()
 
     def silence(self) -> None:
@@ -82,21 +86,23 @@ class Express:
         except Exception as error:  # A bug, met with the lock held. The loop ends the process.
             self._failure = error
             os.eventfd_write(self.bell, 1)
-            self._junction.unlock()
+            self._routing_lock.unlock()
         else:
             os.close(self._stop)
 
 
-def compile_express(gateway: Gateway) -> None:
+def compile_fast_path(gateway: Gateway) -> None:
     """So that no frame waits for the compiler."""
     stopped = np.zeros(1, LANE)
     stopped["stopped"] = True
-    _relay(*_tables(stopped, np.zeros(1, INBOX), Junction(), gateway))
+    _relay(*_tables(stopped, np.zeros(1, INBOX), RoutingLock(), gateway))
 
 
-def _tables(lane: Array, inbox: Array, junction: Junction, gateway: Gateway) -> tuple[Array, ...]:
+def _tables(
+    lane: Array, inbox: Array, routing_lock: RoutingLock, gateway: Gateway
+) -> tuple[Array, ...]:
     outgoing, unscreened = link_vectors(np.zeros(1, VECTORS)), np.zeros(0, np.bool_)
-    return lane, inbox, outgoing, junction.table, unscreened, *gateway.tables
+    return lane, inbox, outgoing, routing_lock.table, unscreened, *gateway.tables
 
 
 @lean_kernel
@@ -104,15 +110,15 @@ def _relay(
     lanes: Array,
     inboxes: Array,
     outgoing: Array,
-    junctions: Array,
+    routing_locks: Array,
     unscreened: Array,
     routes: Array,
     moves: Array,
     buses: Array,
     desks: Array,
 ) -> None:
-    lane, inbox, junction = lanes[0], inboxes[0], junctions[0]
-    mutex, waits = junction.mutex[:].ctypes.data, lane.waits[:].ctypes.data
+    lane, inbox, routing_lock = lanes[0], inboxes[0], routing_locks[0]
+    mutex, waits = routing_lock.mutex[:].ctypes.data, lane.waits[:].ctypes.data
     has_doorbell, scratch = lane.doorbell != CLOSED, lane.scratch[:]
     while True:
         libc.pthread_mutex_lock(mutex)
@@ -125,7 +131,7 @@ def _relay(
         is_lost = fill_inbox(inboxes, now - libc.clock_s(CLOCK_REALTIME, scratch), now) != 0
         frames = inbox.frames[first : inbox.count]
         waiting = route_frames(frames, unscreened, routes, moves, buses, desks, now)
-        all_sent = _send(waiting, junction, outgoing, buses, desks, now)
+        all_sent = _send(waiting, routing_lock, outgoing, buses, desks, now)
         is_full, is_drained = inbox.count == INBOX_FRAMES, inbox.drained
         if is_lost or not all_sent or inbox.count >= INBOX_FRAMES // 2:
             libc.eventfd_write(lane.bell, 1)
@@ -140,7 +146,7 @@ def _relay(
 
 @helper_kernel
 def _send(
-    waiting: int, junction: Record, outgoing: Array, buses: Array, desks: Array, now: float
+    waiting: int, routing_lock: Record, outgoing: Array, buses: Array, desks: Array, now: float
 ) -> bool:
     """Whether all that was tried went out. The loop will meet any error again when it retries."""
     all_sent = True
@@ -151,7 +157,7 @@ def _send(
                 tidy(buses, bus, desks, 0, 1, now)
             due, done = queue.heap[: queue.used].view(FRAME), 0
             while done < len(due):
-                sent = send_frames(junction.descriptors[bus], due[done:], outgoing)
+                sent = send_frames(routing_lock.descriptors[bus], due[done:], outgoing)
                 if sent == -errno.EINVAL:  # such as CAN FD on a classic bus
                     count_drop(queue, queue.routes[done], Cause.REFUSED_FRAME, desks[0].drops[:])
                     sent = 1

@@ -18,7 +18,7 @@ from vgatewayd.learning.data.labels import Label, read_labels
 from vgatewayd.learning.data.parts_file import read_parts
 from vgatewayd.learning.data.recordings import Recording, read_recording
 from vgatewayd.learning.data.screening import choose_exclusions, screen
-from vgatewayd.learning.data.segments import RealFault, Stretch, hours_of
+from vgatewayd.learning.data.segments import RealFault, Segment, hours_of
 from vgatewayd.learning.data.selection import Selection, select_signals
 from vgatewayd.learning.models.rebound import RuleLearner
 from vgatewayd.learning.progress import Stages, silent
@@ -35,7 +35,7 @@ EPISODE_S = 120.0  # on either side of a peak of evidence
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingResult:
     model: Model
     signals: dict[str, Signal]
     starts: dict[str, float]  # when each log begins
@@ -58,7 +58,7 @@ def learn(
     seed: int = 0,
     effort: float = 1.0,
     stages: Stages = silent,
-) -> Lesson:
+) -> TrainingResult:
     # The same drives give the same model in any order, and a drive given twice counts once.
     logs = [log for _, log in sorted({log.resolve(): log for log in logs}.items())]
     given, roles = read_parts(parts_path, vehicle.catalog()) if parts_path else ({}, {})
@@ -76,56 +76,64 @@ def learn(
     faults = [label for label in labels if label.state != "safe"]
     starts = {log: drive.start for log, drive in screening.drives.items()}
 
-    def learn_without(exclusions: dict[str, list[Exclusion]]) -> Lesson:
+    def learn_without(exclusions: dict[str, list[Exclusion]]) -> TrainingResult:
         advance, rule_learner, recordings = stages("Reading"), RuleLearner(), []
         for log, own in exclusions.items():
             recordings.append(read_recording(Path(log), vehicle, catalog, own, rule_learner))
             advance(1 / len(exclusions))
         hours = sum(recording.healthy_hours for recording in recordings)
         model = Model(hours, rule_learner.rules(catalog), parts, {}, roles=roles)
-        lesson = Lesson(model, {s.name: s for s in catalog.signals}, starts, exclusions)
+        training_result = TrainingResult(
+            model, {s.name: s for s in catalog.signals}, starts, exclusions
+        )
         if not model.rules:
-            first = next(lesson.listing(exclusions))
+            first = next(training_result.listing(exclusions))
             raise InputError(f"no healthy driving is left to learn from: {first}")
         labelled = {label.part for label in faults}
         wanted = {p: names for p, names in parts.items() if not as_the_papers or p in labelled}
         selection = select_signals(recordings, catalog.signals, wanted)
         if not selection.parts or (hours < MIN_HOURS and not as_the_papers):
-            return lesson
+            return training_result
         chosen = [catalog.signals[column] for column in selection.columns]
         try:
             if as_the_papers:
-                return _learn_as_the_papers(lesson, recordings, selection, chosen, faults, seed)
+                return _learn_as_the_papers(
+                    training_result, recordings, selection, chosen, faults, seed
+                )
             options = {"seed": seed, "effort": effort, "stages": stages}
-            return _learn_health(lesson, recordings, selection, chosen, faults, options)
+            return _learn_health(training_result, recordings, selection, chosen, faults, options)
         except ModuleNotFoundError as error:
             raise InputError(
                 f"learning needs {error.name}; install it with: pip install 'vgatewayd[learn]'"
             ) from error
 
-    def with_anomalies(lesson: Lesson) -> dict[str, list[Exclusion]]:
-        return choose_exclusions(screening.with_faults(_anomalies(lesson)).drives, labels, parts)
+    def with_anomalies(training_result: TrainingResult) -> dict[str, list[Exclusion]]:
+        return choose_exclusions(
+            screening.with_faults(_anomalies(training_result)).drives, labels, parts
+        )
 
-    lesson = learn_without(choose_exclusions(screening.drives, labels, parts))
-    if (exclusions := with_anomalies(lesson)) != lesson.exclusions:
+    training_result = learn_without(choose_exclusions(screening.drives, labels, parts))
+    if (exclusions := with_anomalies(training_result)) != training_result.exclusions:
         # Healthy driving always has a least usual segment, so more rounds would only trim it.
-        lesson = learn_without(exclusions)
+        training_result = learn_without(exclusions)
         doubts = {
             log: [one for one in own if one.fault.kind == "anomaly"]
-            for log, own in with_anomalies(lesson).items()
+            for log, own in with_anomalies(training_result).items()
         }
-        lesson = replace(lesson, doubts=doubts)
-    model = lesson.model
+        training_result = replace(training_result, doubts=doubts)
+    model = training_result.model
     named = sorted({*model.rules, *model.signals})
-    codings = {name: Coding.of(lesson.signals[name]) for name in named}
-    return replace(lesson, model=replace(model, codings=codings))
+    codings = {name: Coding.of(training_result.signals[name]) for name in named}
+    return replace(training_result, model=replace(model, codings=codings))
 
 
-def _anomalies(lesson: Lesson) -> dict[str, list[FaultSegment]]:
+def _anomalies(training_result: TrainingResult) -> dict[str, list[FaultSegment]]:
     """For each log, where a model of the other drives would have raised an alarm."""
     found = defaultdict(list)
-    for _, log, time, signal in lesson.training.unhealthy if lesson.training else ():
-        name = lesson.model.signals[signal]
+    for _, log, time, signal in (
+        training_result.training.unhealthy if training_result.training else ()
+    ):
+        name = training_result.model.signals[signal]
         reason = f"The drive looks unhealthy: {name} does not behave as in the other driving."
         found[log].append(FaultSegment(time - EPISODE_S, time + EPISODE_S, "anomaly", name, reason))
     return found
@@ -155,26 +163,29 @@ def _folded(name: str) -> str:
 
 
 def _learn_health(
-    lesson: Lesson,
+    training_result: TrainingResult,
     recordings: list[Recording],
     selection: Selection,
     signals: Sequence[Signal],
     labels: Sequence[Label],
     options: dict[str, Any],
-) -> Lesson:
+) -> TrainingResult:
     from vgatewayd.learning.training import train
 
     real_faults, healthy = list(_real_faults(recordings, selection, labels)), []
     while recordings:  # Each is freed as soon as it is copied.
-        healthy += recordings.pop(0).stretches(selection.columns)
+        healthy += recordings.pop(0).segments(selection.columns)
     if hours_of(healthy) < MIN_HOURS / 2:
-        return lesson
+        return training_result
     training = train(healthy, signals, selection.part_of, real_faults, **options)
     names = tuple(signal.name for signal in signals)
     model = replace(
-        lesson.model, signals=names, learned_parts=selection.parts, learned=training.learned
+        training_result.model,
+        signals=names,
+        learned_parts=selection.parts,
+        learned=training.learned,
     )
-    return replace(lesson, model=model, training=training)
+    return replace(training_result, model=model, training=training)
 
 
 def _real_faults(
@@ -182,44 +193,46 @@ def _real_faults(
 ) -> Iterator[RealFault]:
     for recording in recordings:
         own = [x for x in labels if x.log == recording.log and x.part in selection.parts]
-        for stretch in _with_faults(recording, selection.columns, own) if own else ():
+        for segment in _with_faults(recording, selection.columns, own) if own else ():
             for label in own:
                 part = selection.parts.index(label.part)
-                yield RealFault(stretch, part, label.covers(stretch.ends))
+                yield RealFault(segment, part, label.covers(segment.ends))
 
 
 def _with_faults(
     recording: Recording, columns: Sequence[int], labels: Sequence[Label]
-) -> list[Stretch]:
+) -> list[Segment]:
     """The healthy and the labelled driving. A fault without a label would pass for health."""
     own = [label.covers(recording.ends) for label in labels if label.log == recording.log]
-    return recording.stretches(columns, also=np.any(own, axis=0))
+    return recording.segments(columns, also=np.any(own, axis=0))
 
 
 def _learn_as_the_papers(
-    lesson: Lesson,
+    training_result: TrainingResult,
     recordings: Sequence[Recording],
     selection: Selection,
     signals: Sequence[Signal],
     labels: Sequence[Label],
     seed: int,
-) -> Lesson:
+) -> TrainingResult:
     from vgatewayd.learning.models.paper import TARGETS, train_as_the_papers
 
     part_of = selection.part_of[selection.part_of >= 0]
     columns, readings, targets = selection.columns[: len(part_of)], [], []
-    for stretch in (s for each in recordings for s in _with_faults(each, columns, labels)):
-        readings.append(stretch.readings)
-        targets.append(np.ones((len(stretch), len(selection.parts)), np.float32))
+    for segment in (s for each in recordings for s in _with_faults(each, columns, labels)):
+        readings.append(segment.readings)
+        targets.append(np.ones((len(segment), len(selection.parts)), np.float32))
         for label in labels:
-            if label.log == stretch.log and label.part in selection.parts:
+            if label.log == segment.log and label.part in selection.parts:
                 column = selection.parts.index(label.part)
-                targets[-1][label.covers(stretch.ends), column] = TARGETS[label.state]
+                targets[-1][label.covers(segment.ends), column] = TARGETS[label.state]
     is_safe = np.concatenate(targets) == 1
     for part, own in zip(selection.parts, is_safe.T, strict=True):
         if own.all() or not own.any():
             raise InputError(f'--method paper needs both healthy and faulty driving of "{part}"')
     learned = train_as_the_papers(np.concatenate(readings), np.concatenate(targets), part_of, seed)
     names = tuple(signal.name for signal in signals[: len(part_of)])
-    model = replace(lesson.model, signals=names, learned_parts=selection.parts, learned=learned)
-    return replace(lesson, model=model)
+    model = replace(
+        training_result.model, signals=names, learned_parts=selection.parts, learned=learned
+    )
+    return replace(training_result, model=model)

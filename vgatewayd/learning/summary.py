@@ -11,24 +11,24 @@ from rich.text import Text
 from vgatewayd.config.record import GOOD_HOURS
 from vgatewayd.core.logging import printable
 from vgatewayd.diagnosis.isolation.reasons import duration
-from vgatewayd.diagnosis.model.inputs import PARTNERS
+from vgatewayd.diagnosis.model.inputs import REGRESSORS
 from vgatewayd.diagnosis.model.needs import GOOD_DRIVES, minutes_lacking
-from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS
+from vgatewayd.diagnosis.model.virtual_sensors import BY_ALL_SIGNALS
 from vgatewayd.diagnosis.rebound.reasons import reading
 from vgatewayd.learning.data.guesses import guessed_roles
 from vgatewayd.learning.data.outages import REGULAR_SHARE
-from vgatewayd.learning.learn import Lesson
+from vgatewayd.learning.learn import TrainingResult
 
-_UNCHECKED = 0.6  # of a signal's spread; always guessing its mean errs by about 0.8
+_UNCHECKED = 0.6  # of a signal's standard deviation; always guessing its mean errs by about 0.8
 _MOST_NAMES = 30
 
 
-def summarise(lesson: Lesson) -> Iterator[RenderableType]:
-    model = lesson.model
+def summarise(training_result: TrainingResult) -> Iterator[RenderableType]:
+    model = training_result.model
     driving = f"{model.hours:.1f} h" if model.hours >= 2 else duration(model.hours * 3600)
     yield f"Learned from {driving} of healthy driving. Sensors: {len(model.rules)}."
-    yield from _left_out(lesson)
-    yield from guessed_roles([lesson.signals[name] for name in model.rules])
+    yield from _left_out(training_result)
+    yield from guessed_roles([training_result.signals[name] for name in model.rules])
     if not model.learned:
         minutes = minutes_lacking(model.hours)
         yield (
@@ -39,17 +39,21 @@ def summarise(lesson: Lesson) -> Iterator[RenderableType]:
         )
         return
     yield printable(f"Diagnosers for these parts: {', '.join(model.learned_parts)}.")
-    if lesson.training:
-        yield from _reach(lesson)
-        yield from _doubts(lesson)
+    if training_result.training:
+        yield from _reach(training_result)
+        yield from _doubts(training_result)
     unjudged = [
         name for names in model.parts.values() for name in names if name not in model.signals
     ]
     if unjudged:
-        why = "they hardly moved, or only count up" if lesson.training else "no fault is labelled"
+        why = (
+            "they hardly moved, or only count up"
+            if training_result.training
+            else "no fault is labelled"
+        )
         yield f"Only the rebound check watches these, for {why}: {_listed(unjudged)}."
-    drives = lesson.training.drives if lesson.training else math.inf
-    if lesson.training and (drives < GOOD_DRIVES or model.hours < GOOD_HOURS - 0.5):
+    drives = training_result.training.drives if training_result.training else math.inf
+    if training_result.training and (drives < GOOD_DRIVES or model.hours < GOOD_HOURS - 0.5):
         yield (
             f"That counts as {drives} {'drive' if drives == 1 else 'drives'}. Until it has "
             f"{GOOD_DRIVES} and {GOOD_HOURS:.0f} h, the model misses small faults, and calls a "
@@ -57,22 +61,22 @@ def summarise(lesson: Lesson) -> Iterator[RenderableType]:
         )
 
 
-def _reach(lesson: Lesson) -> Iterator[RenderableType]:
-    assert lesson.training
-    model, (learned, offsets, *_) = lesson.model, lesson.training
+def _reach(training_result: TrainingResult) -> Iterator[RenderableType]:
+    assert training_result.training
+    model, (learned, offsets, *_) = training_result.model, training_result.training
     table = Table("Part", "Signal", "Smallest fault", "Checked against", box=SIMPLE_HEAD)
     unchecked = []
     for i, offset in enumerate(offsets):
-        name, partners = model.signals[i], learned.sensors.partners[i, BY_PARTNERS]
-        reliance = learned.sensors.reliance[i, BY_PARTNERS, :PARTNERS]
-        is_alone = learned.sensors.error[i, BY_PARTNERS] > _UNCHECKED or reliance.max() < 0.05
+        name, regressors = model.signals[i], learned.sensors.regressors[i, BY_ALL_SIGNALS]
+        reliance = learned.sensors.reliance[i, BY_ALL_SIGNALS, :REGRESSORS]
+        is_alone = learned.sensors.error[i, BY_ALL_SIGNALS] > _UNCHECKED or reliance.max() < 0.05
         unchecked += [name] * bool(is_alone)
         size = (
             "none found"
             if math.isinf(offset)
-            else reading(float(f"{offset:.2g}"), lesson.signals[name])
+            else reading(float(f"{offset:.2g}"), training_result.signals[name])
         )
-        against = "its own past" if is_alone else model.signals[partners[reliance.argmax()]]
+        against = "its own past" if is_alone else model.signals[regressors[reliance.argmax()]]
         cells = model.learned_parts[learned.part_of[i]], name, size, against
         table.add_row(*(Text(printable(cell), overflow="fold") for cell in cells))
     yield table
@@ -81,20 +85,20 @@ def _reach(lesson: Lesson) -> Iterator[RenderableType]:
         yield f"Nothing to check these against, so a slow drift may pass: {_listed(unchecked)}."
 
 
-def _left_out(lesson: Lesson) -> Iterator[str]:
-    if lines := list(lesson.listing(lesson.exclusions)):
+def _left_out(training_result: TrainingResult) -> Iterator[str]:
+    if lines := list(training_result.listing(training_result.exclusions)):
         yield "Left out, so that no fault is learned as health:"
         yield from (f"  {line}" for line in lines)
-    rules = lesson.model.rules
+    rules = training_result.model.rules
     if sporadic := [name for name, rule in rules.items() if rule.presence < REGULAR_SHARE]:
         yield f"These often had no reading, so their silence will be no fault: {_listed(sporadic)}."
 
 
-def _doubts(lesson: Lesson) -> Iterator[str]:
-    if lines := list(lesson.listing(lesson.doubts)):
+def _doubts(training_result: TrainingResult) -> Iterator[str]:
+    if lines := list(training_result.listing(training_result.doubts)):
         yield "Then these stood out, and were learned. Label any that was a fault, and learn again:"
         yield from (f"  {line}" for line in lines)
-    elif not any(lesson.exclusions.values()):
+    elif not any(training_result.exclusions.values()):
         yield "No training drive looks unhealthy."
 
 

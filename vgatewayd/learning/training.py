@@ -1,4 +1,4 @@
-"""Trains all the diagnosers from healthy stretches, step by step."""
+"""Trains all the classifiers from healthy segments, step by step."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,19 +7,19 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.inputs import Profile
-from vgatewayd.diagnosis.model.learned import FORESTS, Kin, Learned, Predictors, Reference
+from vgatewayd.diagnosis.model.learned import FORESTS, Correlated, Learned, Predictors, Reference
 from vgatewayd.diagnosis.model.readings import VALUE
 from vgatewayd.diagnosis.model.scores import part_bounds, part_scores
 from vgatewayd.diagnosis.model.tracker import TICK, Track, follow
 from vgatewayd.diagnosis.model.vehicle_network import VehicleNetwork
-from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS, VirtualSensors
+from vgatewayd.diagnosis.model.virtual_sensors import BY_ALL_SIGNALS, VirtualSensors
 from vgatewayd.learning.calibration.experience import count_drives, find_unseen
-from vgatewayd.learning.calibration.norms import measure_norms, run_stretch
+from vgatewayd.learning.calibration.norms import measure_norms, run_segment
 from vgatewayd.learning.calibration.thresholds import Peak, calibrate
 from vgatewayd.learning.data import examples as example
 from vgatewayd.learning.data.examples import Example
-from vgatewayd.learning.data.fault_injector import Spoiler
-from vgatewayd.learning.data.segments import FOLDS, RealFault, Stretch, into_folds
+from vgatewayd.learning.data.fault_injector import FaultInjector
+from vgatewayd.learning.data.segments import FOLDS, RealFault, Segment, into_folds
 from vgatewayd.learning.evaluation.smallest_fault import smallest_offsets
 from vgatewayd.learning.models.classifiers import train_classifiers, unite
 from vgatewayd.learning.models.gears import find_gears
@@ -30,13 +30,13 @@ from vgatewayd.learning.models.profile import (
     measure_relations,
     without_fold,
 )
-from vgatewayd.learning.models.regressors import choose_partners
+from vgatewayd.learning.models.regressors import choose_regressors
 from vgatewayd.learning.models.vehicle_network import train_vehicle_network
 from vgatewayd.learning.models.virtual_sensors import train_virtual_sensors
 from vgatewayd.learning.progress import Stages, silent
 from vgatewayd.signals.signal import Signal
 
-_KIN = 12
+_CORRELATED = 12
 _FROM_THE_START = 0.05  # the share of faults that are there when the drive begins
 _IN_BAND = 0.98
 
@@ -49,7 +49,7 @@ class Training(NamedTuple):
 
 
 def train(
-    healthy: Sequence[Stretch],
+    healthy: Sequence[Segment],
     signals: Sequence[Signal],
     part_of: Array,
     real_faults: Sequence[RealFault] = (),
@@ -58,43 +58,43 @@ def train(
     effort: float = 1.0,
     stages: Stages = silent,
 ) -> Training:
-    """`part_of` rises from 0, and ends with -1 for each signal that only serves as a partner."""
-    random, stretches = np.random.default_rng(seed), into_folds(healthy)
-    profile = measure_profile(stretches, signals)
-    profile.judged[:] = part_of >= 0
-    relations = measure_relations(stretches, profile)
-    find_gears(stretches, profile, relations)
+    """`part_of` rises from 0, and ends with -1 for each signal that only serves as a regressor."""
+    random, segments = np.random.default_rng(seed), into_folds(healthy)
+    profile = measure_profile(segments, signals)
+    profile.tested[:] = part_of >= 0
+    relations = measure_relations(segments, profile)
+    find_gears(segments, profile, relations)
     likeness = likeness_of(relations, profile, signals)
-    partners = choose_partners(relations, likeness, part_of)
+    regressors = choose_regressors(relations, likeness, part_of)
     *by_fold, sensors = train_virtual_sensors(
-        stretches, profile, partners, effort, random, stages("Virtual sensors")
+        segments, profile, regressors, effort, random, stages("Virtual sensors")
     )
 
-    profiles = [without_fold(profile, stretches, fold) for fold in range(FOLDS)]
-    advance, onsets = stages("Healthy drives"), _draw_onsets(stretches, part_of, effort, random)
+    profiles = [without_fold(profile, segments, fold) for fold in range(FOLDS)]
+    advance, onsets = stages("Healthy drives"), _draw_onsets(segments, part_of, effort, random)
     runs = []
-    for stretch, saves in zip(stretches, onsets, strict=True):
-        runs.append(run_stretch(stretch, by_fold[stretch.fold], profiles[stretch.fold], saves))
-        advance(1 / len(stretches))
+    for segment, saves in zip(segments, onsets, strict=True):
+        runs.append(run_segment(segment, by_fold[segment.fold], profiles[segment.fold], saves))
+        advance(1 / len(segments))
     norms = measure_norms(runs, sensors, profile)
 
     rails = np.array([(signal.lowest, signal.highest) for signal in signals])
     advance = stages("Injected faults")
     examples: list[Example] = []
     for run, saves in zip(runs, onsets, strict=True):
-        fold = run.stretch.fold
-        spoiler = Spoiler(profiles[fold], sensors.error[:, BY_PARTNERS], rails)
+        fold = run.segment.fold
+        injector = FaultInjector(profiles[fold], sensors.error[:, BY_ALL_SIGNALS], rails)
         for onset in saves:
-            drawn = example.draw_faults(spoiler, norms, part_of, likeness, random)
-            examples += example.branch(run, onset, drawn, by_fold[fold], spoiler, norms, random)
+            drawn = example.draw_faults(injector, norms, part_of, likeness, random)
+            examples += example.branch(run, onset, drawn, by_fold[fold], injector, norms, random)
         advance(1 / len(runs))
     examples += example.healthy_examples(runs, norms, len(examples) // 2, random)
     examples += example.real_examples(real_faults, sensors, profile, norms, part_of)
 
     sets = train_classifiers(examples, part_of, effort, random, stages("Forests and networks"))
     advance, drives = stages("Calibration"), count_drives(healthy)
-    unseen = find_unseen(stretches, signals, profile, drives)
-    bands = _bands(stretches, by_fold, profile)
+    unseen = find_unseen(segments, signals, profile, drives)
+    bands = _bands(segments, by_fold, profile)
     calibration, scores, outliers = calibrate(runs, sets, part_of, norms, bands, unseen, advance)
     excess = scores[:, FORESTS] - calibration.thresholds[FORESTS]
     vehicle = _train_vehicle(part_scores(excess, part_bounds(part_of)), random)
@@ -102,41 +102,43 @@ def train(
         part_of,
         Predictors(sensors, unite(sets), vehicle),
         calibration,
-        Reference(profile, _kin(likeness, profile), unseen),
+        Reference(profile, _correlated(likeness, profile), unseen),
     )
     return Training(learned, smallest_offsets(examples, sets, learned), outliers, drives)
 
 
 def _draw_onsets(
-    stretches: Sequence[Stretch], part_of: Array, effort: float, random: np.random.Generator
+    segments: Sequence[Segment], part_of: Array, effort: float, random: np.random.Generator
 ) -> list[list[int]]:
-    """For each stretch, the ticks at which faults branch off. A large bus has many in a branch."""
+    """For each segment, the ticks at which faults branch off. A large bus has many in a branch."""
     branches = effort * np.clip(40_000 / np.count_nonzero(part_of >= 0), 90, 3000)
-    share = max(branches, 60) / sum(map(len, stretches))
+    share = max(branches, 60) / sum(map(len, segments))
     onsets = []
-    for stretch in stretches:
-        ticks = random.integers(len(stretch) // TICK - 8, size=int(share * len(stretch)) + 1)
+    for segment in segments:
+        ticks = random.integers(len(segment) // TICK - 8, size=int(share * len(segment)) + 1)
         onsets.append(sorted((ticks * (random.random(len(ticks)) > _FROM_THE_START)).tolist()))
     return onsets
 
 
-def _kin(correlations: Array, profile: Profile) -> Kin:
-    likeness = np.abs(correlations) * profile.judged
+def _correlated(correlations: Array, profile: Profile) -> Correlated:
+    likeness = np.abs(correlations) * profile.tested
     np.fill_diagonal(likeness, 0)
-    nearest = np.argsort(-likeness, axis=1, kind="stable")[:, :_KIN]
+    nearest = np.argsort(-likeness, axis=1, kind="stable")[:, :_CORRELATED]
     signals = np.where(np.take_along_axis(likeness, nearest, 1) > 0, nearest, -1)
-    return Kin(signals.astype("i4"), np.take_along_axis(correlations, nearest, 1).astype("f4"))
+    return Correlated(
+        signals.astype("i4"), np.take_along_axis(correlations, nearest, 1).astype("f4")
+    )
 
 
 def _bands(
-    stretches: Sequence[Stretch], by_fold: Sequence[VirtualSensors], profile: Profile
+    segments: Sequence[Segment], by_fold: Sequence[VirtualSensors], profile: Profile
 ) -> Array:
     misses = [np.ones((1, len(profile.mean)), np.float32)]
-    for stretch in stretches[:: len(stretches) // 12 + 1]:
-        readings, track = stretch.readings[:1200], Track.fresh(len(profile.mean))
-        expected = follow(track, by_fold[stretch.fold], profile, readings)[1]
-        level = (readings[..., VALUE] - profile.mean) / profile.spread
-        misses.append((np.abs(level - expected[..., 0]) / expected[..., 1])[SETTLED:])
+    for segment in segments[:: len(segments) // 12 + 1]:
+        readings, track = segment.readings[:1200], Track.fresh(len(profile.mean))
+        expected = follow(track, by_fold[segment.fold], profile, readings)[1]
+        z_score = (readings[..., VALUE] - profile.mean) / profile.std
+        misses.append((np.abs(z_score - expected[..., 0]) / expected[..., 1])[SETTLED:])
     return np.nanquantile(np.concatenate(misses), _IN_BAND, axis=0).clip(2, 6).astype(np.float32)
 
 

@@ -11,7 +11,7 @@ from math import inf
 
 from vgatewayd.config.obd import Obd
 from vgatewayd.core.frames import Frames, frame
-from vgatewayd.onboard.wake_policy import Vigil
+from vgatewayd.onboard.wake_policy import WakePolicy
 from vgatewayd.protocols import obd
 from vgatewayd.protocols.obd_transport import FIRST_FRAME, MAX_PAUSE_S, IsoTpReader
 
@@ -66,7 +66,7 @@ class Poller:
     def __init__(self, config: Obd, bus: int, now: float) -> None:
         self.bus = bus
         self.polling = False
-        self.vigil = Vigil(config, now)
+        self.wake_policy = WakePolicy(config, now)
         self._config = config
         self._ids = [i for bits, i in _FUNCTIONAL_IDS.items() if config.id_bits in (None, bits)]
         self._isotp = IsoTpReader(Counter())  # The listener counts broken transfers.
@@ -86,7 +86,7 @@ class Poller:
     @property
     def next_wake(self) -> float:
         if (request := self._request) is None:
-            return self.vigil.next_wake
+            return self.wake_policy.next_wake
         return request.deadline if self.in_flight else max(request.not_before, self._free_at)
 
     def receive(self, answers: Frames, now: float) -> list[Frames]:
@@ -125,7 +125,7 @@ class Poller:
 
     def due(self, now: float) -> list[Frames]:
         self._now = now
-        if self._request is None and self.vigil.allows(now):
+        if self._request is None and self.wake_policy.allows(now):
             self._script = self._visit()
             self._advance()
         request = self._request
@@ -157,9 +157,9 @@ class Poller:
             yield from self._poll()
             self.polling = False
             self._turning_at = dict.fromkeys(_SPEEDS, -inf)
-            self.vigil.note_stop(self._now)
+            self.wake_policy.note_stop(self._now)
         answered = not self._misses and not self._supporters.keys().isdisjoint(_SPEEDS)
-        self.vigil.note_asked(self._now, answered)
+        self.wake_policy.note_asked(self._now, answered)
         if self._misses:
             self._supporters, self._unanswered = {}, set()
 

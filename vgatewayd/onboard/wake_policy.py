@@ -15,7 +15,7 @@ SHORTEST_PAUSE_S, LONGEST_PAUSE_S = 2.0, 1800.0
 AWAKE_S, ASLEEP_S = 1.0, 10.0  # since the vehicle's last frame
 
 
-class Vigil:
+class WakePolicy:
     def __init__(self, config: Obd, now: float) -> None:
         self._config = config
         self._traffic_at = -inf

@@ -15,7 +15,7 @@ from vgatewayd.config.probe import Probe
 from vgatewayd.config.root import Config
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import ERROR, EXTENDED, MAX_STANDARD_ID, OWN, REMOTE, Frames, join
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.loopback.monitor import Loopback
 from vgatewayd.diagnosis.loopback.table import Row, Table
 from vgatewayd.onboard.address_claim import AddressClaim
@@ -32,7 +32,7 @@ _OBD_FILTERS = [
 ]
 
 
-class Talker:
+class DiagnosticClient:
     def __init__(self, config: Config, catalog: Catalog) -> None:
         check_names(config, catalog)
         names = [bus.name for bus in config.bus]
@@ -89,12 +89,12 @@ class Talker:
             sending += poller.due(now)
         return join(sending)
 
-    def doubt(self, verdicts: Iterable[Verdict]) -> None:
+    def doubt(self, verdicts: Iterable[TestResult]) -> None:
         """Take the other judges' verdicts. A suspect or faulty sensor has its node probed."""
         if self._probes:
             self._loopback.doubt(verdicts)
 
-    def take_verdicts(self) -> list[Verdict]:
+    def take_verdicts(self) -> list[TestResult]:
         verdicts, self._loopback.verdicts = self._loopback.verdicts, []
         return verdicts
 
@@ -115,7 +115,7 @@ class Talker:
         sending = []
         if self._poller and bus == self._poller.bus:
             if (unprompted & ~answers).any():
-                self._poller.vigil.note_traffic(now)
+                self._poller.wake_policy.note_traffic(now)
             sending += self._poller.receive(frames[answers], now)
         if bus in self._claims:
             sending += self._claims[bus].receive(frames, heard & (flags & EXTENDED > 0), now)

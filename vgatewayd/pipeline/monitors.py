@@ -8,7 +8,7 @@ import numpy as np
 
 from vgatewayd.config.root import Config
 from vgatewayd.core.frames import Frames
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.codes.listener import Listener
 from vgatewayd.diagnosis.codes.monitor import CodesMonitor
 from vgatewayd.diagnosis.events.faults import EventId
@@ -30,9 +30,9 @@ if TYPE_CHECKING:
 def _model_monitor(setup: "Monitors") -> Monitor:
     if not setup.model:
         return NoModelMonitor(setup.part_of)
-    from vgatewayd.diagnosis.model.monitor import Diagnoser
+    from vgatewayd.diagnosis.model.monitor import ModelMonitor
 
-    return Diagnoser(setup.model, setup.catalog)
+    return ModelMonitor(setup.model, setup.catalog)
 
 
 # They run in this order. A monitor's name is published as `evidence.judge`.
@@ -62,7 +62,7 @@ class Monitors:
         )
         self.by_name = {name: make(self) for name, make in MONITORS.items()}
 
-    def restore(self, faults: Mapping[EventId, Verdict], remembered: Mapping[str, Any]) -> None:
+    def restore(self, faults: Mapping[EventId, TestResult], remembered: Mapping[str, Any]) -> None:
         """A fault whose signals no DBC has any more stands untested, until it is reset."""
         if remembered:
             self.collector = Collector(self.catalog, self._rules, self._drops, remembered)
@@ -92,7 +92,7 @@ class Monitors:
             return self._part_of[signal]
         return next(iter(group_signals([self.catalog.signals[self.catalog.column(signal)]])), None)
 
-    def _has_columns(self, fault: Verdict) -> bool:
+    def _has_columns(self, fault: TestResult) -> bool:
         """Asking for a signal also gives it a column, before any frame of it has come."""
         signals = [fault.name] if fault.kind == "sensor" else fault.suspects
         missing = [name for name in signals if not self.catalog.knows(name)]

@@ -14,7 +14,7 @@ import numpy as np
 
 from vgatewayd.config.root import Config
 from vgatewayd.core.frames import NO_FRAMES, OWN, Frames
-from vgatewayd.core.verdicts import Message, Verdict
+from vgatewayd.core.verdicts import Message, TestResult
 from vgatewayd.diagnosis.events.faults import SavedFault
 from vgatewayd.diagnosis.events.manager import EventManager, Reported
 from vgatewayd.diagnosis.events.payloads import Payloads
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from vgatewayd.assist.parking.adviser import ParkingAdviser
     from vgatewayd.diagnosis.model.file import Model
     from vgatewayd.gateway.gateway import Gateway
-    from vgatewayd.pipeline.diagnostic_client import Talker
+    from vgatewayd.pipeline.diagnostic_client import DiagnosticClient
 
 STATS_S = 10
 MOST_FRAMES = 16_384  # in one step, so that a flood cannot stall the daemon's loop
@@ -51,7 +51,7 @@ class Pipeline:
     ) -> None:
         self.vehicle, self.catalog, self.counts = vehicle, vehicle.catalog(), counts
         self.gateway: Gateway | None = None
-        self.talker: Talker | None = None
+        self.client: DiagnosticClient | None = None
         self.payloads = Payloads(run)
         self.queue = InputQueue(vehicle.config.bus, counts.drops)
         self._rules = model.rules if model else {}
@@ -80,10 +80,10 @@ class Pipeline:
         return self.gateway
 
     def enable_probes(self) -> None:
-        from vgatewayd.pipeline.diagnostic_client import Talker
+        from vgatewayd.pipeline.diagnostic_client import DiagnosticClient
 
-        self.talker = Talker(self.vehicle.config, self.catalog)
-        self._monitors.by_name["loopback"] = self.talker.loopback
+        self.client = DiagnosticClient(self.vehicle.config, self.catalog)
+        self._monitors.by_name["loopback"] = self.client.loopback
 
     def start(
         self,
@@ -99,18 +99,18 @@ class Pipeline:
     def urgent_filters(self, bus: int) -> list[tuple[int, int]]:
         """The IDs and masks of the frames that `route` should see at once."""
         routed = self.gateway.filters(bus) if self.gateway else []
-        return routed + (self.talker.wake_filters(bus) if self.talker else [])
+        return routed + (self.client.wake_filters(bus) if self.client else [])
 
     def routes_need_no_python(self, bus: int) -> bool:
         """Whether a bus has routes, and kernels alone can serve them from socket to socket."""
         plans = self.gateway.routes_from(bus) if self.gateway else []
-        talker, sockets = self.talker, ("socketcan", "socket")
-        # The talker needs an echo of what is sent, which on a `socket` bus Python makes up.
-        targets = sockets[:1] if talker else sockets
+        client, sockets = self.client, ("socketcan", "socket")
+        # The diagnostic client needs an echo of what is sent. On a `socket` bus, Python makes it.
+        targets = sockets[:1] if client else sockets
         return (
             bool(plans)
             and self.vehicle.config.bus[bus].interface in sockets
-            and not (talker and talker.talks_on(bus))
+            and not (client and client.talks_on(bus))
             and all(plan.target.bus.interface in targets for plan in plans)
             and not any(plan.route.plausible_only for plan in plans)
         )
@@ -119,7 +119,7 @@ class Pipeline:
         """Take CAN frames as they are read. What is to be sent then waits in the gateway."""
         if self.gateway:
             self.gateway.route(frames, now)
-            if self.talker and len(requests := self.talker.receive(frames, now)):
+            if self.client and len(requests := self.client.receive(frames, now)):
                 self.gateway.submit(requests, now)
 
     def receive_datagram(self, bus: int, datagram: bytes, peer: Hashable, now: float) -> None:
@@ -141,7 +141,7 @@ class Pipeline:
     def report_link(self, bus: int, trouble: str | None, now: float, is_news: bool = True) -> None:
         name = self.vehicle.config.bus[bus].name
         state, reason = ("down", trouble) if trouble else ("up", "The interface is back.")
-        verdict = Verdict(now, "bus", name, state, reason, evidence={"bus": name})
+        verdict = TestResult(now, "bus", name, state, reason, evidence={"bus": name})
         results = [("link", verdict)]
         if not trouble:
             self._monitors.collector.wake(bus, now)
@@ -190,7 +190,7 @@ class Pipeline:
         monitor, verdict = reported
         if verdict.kind != "sensor" or verdict.state not in ("suspect", "faulty"):
             return reported
-        loopback = self.talker.evidence(verdict.name) if self.talker else PASSIVE
+        loopback = self.client.evidence(verdict.name) if self.client else PASSIVE
         return monitor, replace(verdict, evidence={"loopback": loopback, **verdict.evidence})
 
     def _stats(self, time: float) -> Message:

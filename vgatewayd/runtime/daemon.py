@@ -29,8 +29,8 @@ from vgatewayd.pipeline.diagnostic_client import check_names
 from vgatewayd.pipeline.models import load_model_for
 from vgatewayd.pipeline.pipeline import Counts, Pipeline
 from vgatewayd.pipeline.step import Output, Step
-from vgatewayd.runtime.io_loop import Switchboard, has_express
-from vgatewayd.runtime.outputs import Crew, open_outputs
+from vgatewayd.runtime.io_loop import IoLoop, has_fast_path
+from vgatewayd.runtime.outputs import OutputGroup, open_outputs
 from vgatewayd.runtime.systemd import Notifier
 from vgatewayd.runtime.warm_up import rehearse
 from vgatewayd.signals.vehicle import Vehicle, load_vehicle
@@ -82,11 +82,14 @@ class Daemon:
             self._spool = stack.enter_context(self._open_spool())
             self._capture = self._open_capture(stack)
             self._setup = self._new_setup(loaded, None)
-            self._switchboard = Switchboard(self._setup.pipeline, self._hand_out, self._capture)
-            failure = self._switchboard.failure
+            self._io_loop = IoLoop(self._setup.pipeline, self._hand_out, self._capture)
+            failure = self._io_loop.failure
             lasting: list[Output] = [self._spool, *self._more_outputs]
             lasting += [self._capture] if self._capture else []
-            self._lasting, self._crew = Crew(lasting, failure), Crew([], failure)
+            self._lasting, self._output_group = (
+                OutputGroup(lasting, failure),
+                OutputGroup([], failure),
+            )
             changes = asyncio.create_task(self._apply_changes())
             try:
                 done, _ = await asyncio.wait([changes, failure], return_when="FIRST_COMPLETED")
@@ -148,14 +151,14 @@ class Daemon:
         if any(bus.transmit for bus in config.bus) and (config.probe or config.obd):
             pipeline.enable_probes()
         buses = range(len(config.bus))
-        if pipeline.gateway and any(has_express(pipeline, bus, self._capture) for bus in buses):
-            from vgatewayd.gateway.fast_path import compile_express
+        if pipeline.gateway and any(has_fast_path(pipeline, bus, self._capture) for bus in buses):
+            from vgatewayd.gateway.fast_path import compile_fast_path
 
-            compile_express(pipeline.gateway)
+            compile_fast_path(pipeline.gateway)
         return pipeline
 
     async def _apply_changes(self) -> None:
-        self._setup.adapters = await self._switchboard.open_adapters(self.config.bus)
+        self._setup.adapters = await self._io_loop.open_adapters(self.config.bus)
         self._start(self._setup)
         gc.freeze()  # What has been loaded stays, and a full collection would stall the loop.
         gc.enable()
@@ -179,14 +182,14 @@ class Daemon:
         setup = await asyncio.to_thread(lambda: self._new_setup(load(), self._setup))
         with ExitStack() as on_failure:
             on_failure.callback(setup.listeners.close)
-            setup.adapters = await self._switchboard.open_adapters(setup.loaded[0].config.bus)
+            setup.adapters = await self._io_loop.open_adapters(setup.loaded[0].config.bus)
             on_failure.pop_all()
         return setup
 
     async def _change_to(self, setup: Setup) -> None:
-        self._switchboard.catch_up()
-        self._switchboard.paused = True
-        await self._crew.stop()
+        self._io_loop.catch_up()
+        self._io_loop.paused = True
+        await self._output_group.stop()
         earlier, self._setup = self._setup, setup
         self._start(setup)
         earlier.listeners.close()
@@ -195,17 +198,17 @@ class Daemon:
         pipeline = setup.pipeline
         self.config = pipeline.vehicle.config
         self._spool.max_mb = self._spool_mb
-        self._crew = Crew(setup.outputs, self._switchboard.failure)
+        self._output_group = OutputGroup(setup.outputs, self._io_loop.failure)
         pipeline.payloads.unix_offset = time.time() - time.monotonic()
         pipeline.payloads.clock_synchronised = clock_synchronised()
         pipeline.start(time.monotonic(), self._spool.standing_faults(), self._spool.remembered())
-        self._switchboard.connect(pipeline, setup.udp, setup.adapters)
+        self._io_loop.connect(pipeline, setup.udp, setup.adapters)
         if self._capture:
             self._capture.set_buses(self.config.bus)
 
     def _hand_out(self, step: Step) -> None:
         self._lasting.take(step)
-        self._crew.take(step)
+        self._output_group.take(step)
         self._notifier.watchdog()
         for event in (message.payload for message in step.messages if message.topic == "event"):
             fields = {key: event[key] for key in ("name", "reason", "id")}
@@ -213,13 +216,13 @@ class Daemon:
 
     async def _stop(self) -> None:
         self._notifier.stopping()
-        if self.ready.is_set() and not self._switchboard.failure.done():
-            self._switchboard.catch_up()
-            self._switchboard.disconnect()
-            self._switchboard.catch_up()  # An express may have read more before it stopped.
-            self._hand_out(self._switchboard.pipeline.finish(time.monotonic()))
-        self._switchboard.disconnect()
-        await self._crew.stop()
+        if self.ready.is_set() and not self._io_loop.failure.done():
+            self._io_loop.catch_up()
+            self._io_loop.disconnect()
+            self._io_loop.catch_up()  # An fast path may have read more before it stopped.
+            self._hand_out(self._io_loop.pipeline.finish(time.monotonic()))
+        self._io_loop.disconnect()
+        await self._output_group.stop()
         await self._lasting.stop()
         self._setup.listeners.close()
 

@@ -3,7 +3,7 @@
 One timer drives everything: it polls the busy buses, closes windows, and retries what waits to be
 sent. In between, only a quiet bus or an urgent frame wakes the loop.
 
-The loop holds the junction's lock in all its work here, except while it diagnoses or opens a bus.
+The loop holds the routing lock in all its work here, except while it diagnoses or opens a bus.
 """
 
 import asyncio
@@ -13,9 +13,9 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vgatewayd.buses.link import Link, StartExpress
+from vgatewayd.buses.link import Link, StartFastPath
 from vgatewayd.buses.ports import Port, is_python_can, open_port
-from vgatewayd.buses.routing_lock import Junction
+from vgatewayd.buses.routing_lock import RoutingLock
 from vgatewayd.buses.udp import UdpPort
 from vgatewayd.config.bus import Bus
 from vgatewayd.core.clock import clock_synchronised
@@ -34,13 +34,13 @@ RETRY_S = 0.002
 ASLEEP_S = 2.0
 
 
-class Switchboard:
+class IoLoop:
     def __init__(
         self, pipeline: Pipeline, hand_out: Callable[[Step], None], capture: "Capture | None"
     ) -> None:
         self.pipeline = pipeline
         self.paused = False  # Frames are still read and routed, but wait for diagnosis.
-        self.junction = Junction()
+        self.routing_lock = RoutingLock()
         self._hand_out, self._capture = hand_out, capture
         self._loop = asyncio.get_running_loop()
         self.failure: asyncio.Future[None] = self._loop.create_future()
@@ -76,16 +76,16 @@ class Switchboard:
         """Serve a pipeline from now on. A CAN bus that stays the same is not opened anew."""
         earlier = self.pipeline.gateway
         self._watch_udp(udp)
-        with self.junction:
+        with self.routing_lock:
             self._connect(pipeline, adapters)
         if gateway := pipeline.gateway:
-            gateway.lock = self.junction
+            gateway.lock = self.routing_lock
             if earlier and earlier is not gateway:
                 gateway.count_on_from(earlier)
 
     def disconnect(self) -> None:
         """Close the CAN buses, and count what waited to be sent as dropped."""
-        with self.junction:
+        with self.routing_lock:
             self._disconnect(keep=set())
         self._watch_udp({})
 
@@ -115,17 +115,19 @@ class Switchboard:
                 self._links[index] = Link(bus, index, drops, self, adapters.get(index))
             elif self._links[index].trouble:
                 pipeline.report_link(index, self._links[index].trouble, now, is_news=False)
-            self._links[index].set_urgent(pipeline.urgent_filters(index), self._express_for(index))
+            self._links[index].set_urgent(
+                pipeline.urgent_filters(index), self._fast_path_for(index)
+            )
         self.paused, self._advance_at = False, now
         self._wake_by(now)
 
-    def _express_for(self, bus: int) -> StartExpress | None:
+    def _fast_path_for(self, bus: int) -> StartFastPath | None:
         gateway = self.pipeline.gateway
-        if not gateway or not has_express(self.pipeline, bus, self._capture):
+        if not gateway or not has_fast_path(self.pipeline, bus, self._capture):
             return None
-        from vgatewayd.gateway.fast_path import Express
+        from vgatewayd.gateway.fast_path import FastPath
 
-        return partial(Express, gateway, self.junction)
+        return partial(FastPath, gateway, self.routing_lock)
 
     def _disconnect(self, keep: set[int]) -> None:
         for index in self._links.keys() - keep:
@@ -139,7 +141,7 @@ class Switchboard:
 
     def catch_up(self) -> None:
         """Diagnose all that has arrived."""
-        with self.junction:
+        with self.routing_lock:
             self._advance(time.monotonic())
         while len(self.pipeline.queue):
             self._hand_out(self.pipeline.advance(time.monotonic()))
@@ -173,7 +175,7 @@ class Switchboard:
     def guarded(self, callback: Callable[[], None]) -> None:
         """The loop would only log a callback's exception. A bug must end the process."""
         try:
-            with self.junction:
+            with self.routing_lock:
                 callback()
         except Exception as error:
             if not self.failure.done():
@@ -186,7 +188,7 @@ class Switchboard:
         self._poll_s = min(POLL_S, self._poll_s * min(POLL_FRAMES / (most + 1), 2))
         if not self.paused and (now >= self._advance_at or len(pipeline.queue) >= MOST_FRAMES):
             self._advance(now)
-        if pipeline.talker and now >= pipeline.talker.next_wake:
+        if pipeline.client and now >= pipeline.client.next_wake:
             pipeline.route(NO_FRAMES, now)
         self._send(now)
         self._wake_by(now + self._poll_s if busy or self.paused else self._advance_at)
@@ -202,14 +204,14 @@ class Switchboard:
         pipeline.payloads.unix_offset = time.time() - time.monotonic()
         pipeline.payloads.clock_synchronised = clock_synchronised()
         read_until = min([now, *(link.behind for link in self._links.values())])
-        with self.junction.released():
+        with self.routing_lock.released():
             step = pipeline.advance(read_until)
             self._hand_out(step)
         pace_s = pipeline.pace_s if pipeline.awake else ASLEEP_S
         self._advance_at = now if step.now < now else (now // pace_s + 1) * pace_s
 
     def _send(self, now: float) -> None:
-        gateway, talker = self.pipeline.gateway, self.pipeline.talker
+        gateway, client = self.pipeline.gateway, self.pipeline.client
         if not gateway:
             return
         for bus in gateway.waiting:
@@ -220,8 +222,8 @@ class Switchboard:
                 except FrameError:
                     gateway.refused(bus)
         self._plan_retries(gateway, now)
-        if talker:
-            self._wake_by(talker.next_wake)
+        if client:
+            self._wake_by(client.next_wake)
 
     def _send_due(self, gateway: "Gateway", bus: int, now: float) -> None:
         due = gateway.due(bus, now)
@@ -229,7 +231,7 @@ class Switchboard:
         count = port.send(due)
         if self._capture and count:
             self._capture.add_outgoing(bus, due[:count], time.time())
-        unconfirmed = self.pipeline.talker and isinstance(port, Link) and not port.confirms
+        unconfirmed = self.pipeline.client and isinstance(port, Link) and not port.confirms
         echoes = due[:count].copy() if unconfirmed and count else None
         gateway.sent(bus, count)
         if echoes is not None:
@@ -258,6 +260,6 @@ class Switchboard:
             self._timer = self._loop.call_later(delay_s, self.guarded, self._turn)
 
 
-def has_express(pipeline: Pipeline, bus: int, capture: "Capture | None") -> bool:
+def has_fast_path(pipeline: Pipeline, bus: int, capture: "Capture | None") -> bool:
     """A capture must see each frame that is sent, so with one the loop does all the routing."""
     return not capture and pipeline.routes_need_no_python(bus)

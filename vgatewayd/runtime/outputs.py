@@ -44,7 +44,7 @@ def open_outputs(
     return outputs + open_viewers(config, catalog, mqtt, listen)
 
 
-class Crew:
+class OutputGroup:
     """Outputs that start and stop together. If one of them fails, `failure` gets its exception."""
 
     def __init__(self, outputs: Sequence[Output], failure: asyncio.Future[None]) -> None:

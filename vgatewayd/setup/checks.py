@@ -63,12 +63,12 @@ def _check_model(vehicle: Vehicle, heard: dict[int, Traffic]) -> Finding:
     if record and not os.path.lexists(path):
         return ok("model", f"{path} is not learned yet; parts stay unknown until it is")
     from vgatewayd.diagnosis.model.file import load_model
-    from vgatewayd.diagnosis.model.monitor import Diagnoser
+    from vgatewayd.diagnosis.model.monitor import ModelMonitor
 
     catalog = vehicle.catalog()
     try:
         model = load_model(path)
-        Diagnoser(model, catalog)
+        ModelMonitor(model, catalog)
     except InputError as error:
         return fail("model", str(error))
     buses = {bus: traffic for bus, traffic in heard.items() if traffic.ids}

@@ -15,7 +15,7 @@ CELL = np.dtype(
     [
         ("last", "f8"),  # the newest valid sample, however old; NaN before the first
         ("mean", "f4"),  # of this window's valid samples; `last` if it has none
-        ("travel", "f4"),  # the sum of their absolute changes, each from the sample before it
+        ("abs_change", "f4"),  # the sum of their absolute changes, each from the sample before it
         ("jump", "f4"),  # the greatest of those changes
         ("age", "f4"),  # seconds from `last` to the window's end; infinite before the first
         ("rejected", "f4"),  # this window's newest number that was not believed, or NaN

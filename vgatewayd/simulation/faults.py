@@ -92,7 +92,7 @@ Fault = PartFault | SensorFault | DeadNode | BusFault
 
 MAX_DURATION_S = 6 * 3600
 DEMO_S = 3600
-ONSET_S = 12.0  # by which the diagnosers have settled
+ONSET_S = 12.0  # by which the classifiers have settled
 SCENARIOS: dict[str, Sequence[Fault]] = {
     "healthy": (),
     "sensor-and-part": (

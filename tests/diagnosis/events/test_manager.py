@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vgatewayd.core.verdicts import Outcome, Verdict
+from vgatewayd.core.verdicts import Outcome, TestResult
 from vgatewayd.diagnosis.events.manager import EventManager
 from vgatewayd.diagnosis.events.payloads import Payloads
 from vgatewayd.diagnosis.events.transitions import TRANSITIONS, Status
@@ -28,7 +28,7 @@ class Gateway:
 
     def report(self, monitor, kind, name, state, **more):
         self.time += 1
-        result = Verdict(self.time, kind, name, state, f"It is {state}.", **more)
+        result = TestResult(self.time, kind, name, state, f"It is {state}.", **more)
         self._take(self.manager.report([(monitor, result)]))
 
     def wait(self, seconds):

@@ -37,7 +37,7 @@ def bench_with(tmp_path):
 
 
 def flags(bench):
-    evidence = bench.talker.evidence("Heat.Coolant")
+    evidence = bench.client.evidence("Heat.Coolant")
     return evidence["executed"], evidence["normal"]
 
 
@@ -46,7 +46,7 @@ def test_with_transmission_off_the_evidence_says_that_it_is_passive(bench_with):
     bench.doubt("Heat.Coolant")
     assert bench.run(10) == []
     assert flags(bench) == (False, None)
-    assert "passive" in bench.talker.evidence("Heat.Coolant")["result"]
+    assert "passive" in bench.client.evidence("Heat.Coolant")["result"]
 
 
 def test_only_a_doubted_sensor_with_a_probe_causes_a_frame(bench_with):

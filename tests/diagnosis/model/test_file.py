@@ -10,7 +10,7 @@ from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.core.errors import InputError
 from vgatewayd.diagnosis.model import file as model_file
 from vgatewayd.diagnosis.model.file import load_model, save_model
-from vgatewayd.diagnosis.model.monitor import Diagnoser
+from vgatewayd.diagnosis.model.monitor import ModelMonitor
 from vgatewayd.learning.learn import learn
 from vgatewayd.signals.vehicle import load_vehicle
 
@@ -80,7 +80,7 @@ def test_a_model_that_does_not_fit_the_dbc_names_the_signal(path, old, new, mess
     dbc = path.with_name("edited.dbc")
     dbc.write_text(toy.dbc().read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
-        Diagnoser(load_model(path), load_vehicle(log_config([dbc], None)).catalog())
+        ModelMonitor(load_model(path), load_vehicle(log_config([dbc], None)).catalog())
 
 
 @pytest.mark.parametrize("stored", [DATA / "demo.model", FORMAT_1 / "healthy.model"], ids="21")

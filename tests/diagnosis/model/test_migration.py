@@ -12,7 +12,7 @@ import pytest
 from tests.support import toy_vehicle as toy
 from vgatewayd.diagnosis.model.features import FEATURE_NAMES
 from vgatewayd.diagnosis.model.file import load_model, save_model
-from vgatewayd.learning.calibration.norms import features_over, run_stretch
+from vgatewayd.learning.calibration.norms import features_over, run_segment
 from vgatewayd.learning.data.recordings import read_recording
 
 FOLDER = Path(__file__).with_name("format-1")
@@ -62,10 +62,10 @@ def test_each_feature_still_means_what_it_did_in_stored_models(logs):
     """If this fails, stored models would be misread: give the changed feature a new name."""
     model, catalog = load_model(FOLDER / "healthy.model"), toy.vehicle().catalog()
     recording = read_recording(logs["leak"], toy.vehicle(), catalog)
-    (stretch,) = recording.stretches([catalog.column(name) for name in model.signals])
+    (segment,) = recording.segments([catalog.column(name) for name in model.signals])
     learned = model.learned
-    symptoms = run_stretch(stretch, learned.sensors, learned.profile).symptoms
-    rows = features_over(learned.calibration.norms, symptoms, np.flatnonzero(learned.part_of >= 0))
+    residuals = run_segment(segment, learned.sensors, learned.profile).residuals
+    rows = features_over(learned.calibration.norms, residuals, np.flatnonzero(learned.part_of >= 0))
     sizes = dict(zip(FEATURE_NAMES, np.abs(rows).mean(axis=(0, 1)).tolist(), strict=True))
     stored = json.loads((FOLDER / "mean-features.json").read_text())
     assert sizes == pytest.approx(stored, rel=2e-3, abs=1e-5)

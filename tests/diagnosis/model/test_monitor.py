@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import toy_vehicle as toy
 from vgatewayd.diagnosis.model.file import load_model, save_model
-from vgatewayd.diagnosis.model.monitor import Diagnoser
+from vgatewayd.diagnosis.model.monitor import ModelMonitor
 from vgatewayd.pipeline.windows import read_windows
 from vgatewayd.signals.windows import Windows
 
@@ -75,7 +75,7 @@ def test_lost_oil_pressure_is_never_written_off_as_a_sensor(values, replay):
     assert ONSET_S - 4 <= alarm["evidence"]["onset"] - toy.START <= alarm["time"] - toy.START
 
 
-def test_a_fault_that_spreads_is_put_down_to_its_source(values, replay):
+def test_a_fault_that_stds_is_put_down_to_its_source(values, replay):
     for name in VOLTAGES:
         values[name] -= 2 * toy.ramp(values, ONSET_S, 15)
     messages = replay(values)
@@ -111,7 +111,7 @@ def test_a_signal_that_never_moved_or_is_private_raises_nothing(values, replay):
     messages = replay(values)
     assert toy.alarms(messages) == []
     assert toy.last(messages, "part/spare")["state"] == "unknown"
-    assert "Gps.Latitude" not in toy.lesson().model.signals
+    assert "Gps.Latitude" not in toy.training_result().model.signals
 
 
 def test_switching_off_and_on_is_no_fault(values, replay):
@@ -130,16 +130,16 @@ def test_a_silent_sensor_brings_no_blame_on_those_that_rely_on_it(values, replay
 
 def test_batching_and_saving_change_no_verdict(values, tmp_path):
     values["PedalB.Travel"][ONSET:] += 10
-    catalog, model = toy.vehicle().catalog(), toy.lesson().model
-    Diagnoser(model, catalog)
+    catalog, model = toy.vehicle().catalog(), toy.training_result().model
+    ModelMonitor(model, catalog)
     log = toy.write_log(tmp_path / "drive.log", values)
     tables = [table for table in read_windows(log, toy.vehicle(), catalog) if len(table.ends)]
     ends, cells = (np.concatenate([getattr(t, name) for t in tables]) for name in ("ends", "cells"))
 
     def verdicts(model, bounds):
-        diagnoser = Diagnoser(model, catalog)
+        model_monitor = ModelMonitor(model, catalog)
         pieces = (Windows(ends[a:b], cells[a:b]) for a, b in pairwise([0, *bounds, len(ends)]))
-        return [verdict for piece in pieces for verdict in diagnoser.assess(piece)[0]]
+        return [verdict for piece in pieces for verdict in model_monitor.assess(piece)[0]]
 
     save_model(model, tmp_path / "model")
     whole = verdicts(model, [])
@@ -149,7 +149,9 @@ def test_batching_and_saving_change_no_verdict(values, tmp_path):
 
 
 def test_a_model_with_too_little_data_says_how_much_more_it_needs(values, tmp_path):
-    model = replace(toy.lesson().model, hours=0.5, learned=None, signals=(), learned_parts=())
+    model = replace(
+        toy.training_result().model, hours=0.5, learned=None, signals=(), learned_parts=()
+    )
     engine = toy.last(toy.replay(toy.write_log(tmp_path / "a.log", values), model), "part/engine")
     assert (engine["state"], engine["score"]) == ("unknown", None)
     assert "20 min more" in engine["reason"]

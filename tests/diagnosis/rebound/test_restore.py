@@ -6,7 +6,7 @@ from tests.diagnosis.rebound.test_check import LEARNED
 from tests.support.sensors import Run, during
 from tests.support.traffic import DBC, send
 from vgatewayd.config.signal import SignalNote
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.rebound.collector import Collector
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.windows import FAULTY
@@ -19,7 +19,7 @@ def dbcs(tmp_path):
 
 
 def fault(name, **evidence):
-    return Verdict(0, "sensor", name, "faulty", "", evidence=evidence)
+    return TestResult(0, "sensor", name, "faulty", "", evidence=evidence)
 
 
 def test_it_heals_after_ten_seconds_of_good_readings(dbcs):

@@ -4,7 +4,7 @@ import pytest
 from vgatewayd.diagnosis.model.readings import VALUE
 from vgatewayd.learning.calibration.experience import count_drives, find_unseen
 from vgatewayd.learning.calibration.thresholds import error_factors
-from vgatewayd.learning.data.segments import Stretch
+from vgatewayd.learning.data.segments import Segment
 from vgatewayd.learning.models.profile import measure_profile
 from vgatewayd.signals.roles import Quantity, Role, unit_of
 from vgatewayd.signals.signal import Signal
@@ -12,23 +12,23 @@ from vgatewayd.signals.signal import Signal
 HOUR = 3600
 
 
-def stretch(start_s, length_s):
-    return Stretch(f"{start_s}.log", start_s, np.zeros((2 * length_s, 0, 3)))
+def segment(start_s, length_s):
+    return Segment(f"{start_s}.log", start_s, np.zeros((2 * length_s, 0, 3)))
 
 
 @pytest.mark.parametrize(
-    ("stretches", "drives"),
+    ("segments", "drives"),
     [
-        ([stretch(day * 24 * HOUR, HOUR) for day in range(5)], 5),
-        ([stretch(0, HOUR)] * 5, 5),  # Each log counts its time from 0.
-        ([stretch(part * 900, 900) for part in range(4)], 1),  # One drive fills four files.
-        ([stretch(0, 1200), stretch(1800, 1200), stretch(9 * HOUR, 1200)], 2),
-        ([stretch(0, 10 * HOUR)], 5),
-        ([stretch(day * 24 * HOUR, 120) for day in range(30)], 5),
+        ([segment(day * 24 * HOUR, HOUR) for day in range(5)], 5),
+        ([segment(0, HOUR)] * 5, 5),  # Each log counts its time from 0.
+        ([segment(part * 900, 900) for part in range(4)], 1),  # One drive fills four files.
+        ([segment(0, 1200), segment(1800, 1200), segment(9 * HOUR, 1200)], 2),
+        ([segment(0, 10 * HOUR)], 5),
+        ([segment(day * 24 * HOUR, 120) for day in range(30)], 5),
     ],
 )
-def test_drives_are_counted_however_they_are_logged(stretches, drives):
-    assert count_drives(stretches) == count_drives(stretches[::-1]) == drives
+def test_drives_are_counted_however_they_are_logged(segments, drives):
+    assert count_drives(segments) == count_drives(segments[::-1]) == drives
 
 
 def allowances(drives):
@@ -40,10 +40,10 @@ def allowances(drives):
     readings = np.full((7200, 4, 3), 0.1, np.float32)
     swing = np.sin(np.arange(7200) / 7)[:, None]
     readings[..., VALUE] = [50, 90, 14, 3] + swing * [40, 2, 0.1, 0.1]
-    stretches = [Stretch("a.log", 0, readings)]
-    profile = measure_profile(stretches, signals)
-    unseen = find_unseen(stretches, signals, profile, drives)
-    return error_factors(unseen), (unseen.plausible * profile.spread + profile.mean).T
+    segments = [Segment("a.log", 0, readings)]
+    profile = measure_profile(segments, signals)
+    unseen = find_unseen(segments, signals, profile, drives)
+    return error_factors(unseen), (unseen.plausible * profile.std + profile.mean).T
 
 
 def test_one_drive_allows_for_other_days_but_not_for_failures():
@@ -69,10 +69,10 @@ def test_the_same_temperatures_are_plausible_in_any_unit(symbol):
         signals = [Signal("A.B", role=role, scale=scale, lowest=lowest, highest=highest)]
         readings = np.full((7200, 1, 3), 0.1, np.float32)
         readings[:, 0, VALUE] = unit.from_standard(90 + 2 * np.sin(np.arange(7200) / 7))
-        stretches = [Stretch("a.log", 0, readings)]
-        profile = measure_profile(stretches, signals)
-        levels = find_unseen(stretches, signals, profile, 1).plausible[:, 0]
-        return unit.to_standard(levels * profile.spread + profile.mean)
+        segments = [Segment("a.log", 0, readings)]
+        profile = measure_profile(segments, signals)
+        z_scores = find_unseen(segments, signals, profile, 1).plausible[:, 0]
+        return unit.to_standard(z_scores * profile.std + profile.mean)
 
     assert plausible(unit_of("°C")) == pytest.approx([-12, 117], abs=0.1)
     assert plausible(unit_of(symbol)) == pytest.approx([-12, 117], abs=0.1)

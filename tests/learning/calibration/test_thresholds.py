@@ -34,8 +34,8 @@ def test_few_drives_draw_it_toward_the_prior_from_either_side(measured, share):
 
 
 def test_one_faulty_drive_hardly_raises_it():
-    spoiled = [*peaks(40), Peak(8, "", 0, 0)]
-    assert threshold_for(spoiled, 40) < threshold_for(peaks(40), 40) + 0.5
+    injected = [*peaks(40), Peak(8, "", 0, 0)]
+    assert threshold_for(injected, 40) < threshold_for(peaks(40), 40) + 0.5
 
 
 @pytest.mark.parametrize(("events", "bound"), [(0, 3.0), (1, 4.74), (10, 16.96)])

@@ -50,10 +50,14 @@ def with_healthy(*logs, count=2, vehicle=None, **options):
     return learn([*logs, *toy.healthy_logs()[:count]], vehicle or toy.vehicle(), **options)
 
 
-def left_out(lesson):
+def left_out(training_result):
     return [
-        (round(one.start - lesson.starts[log]), round(one.end - lesson.starts[log]), one.fault.name)
-        for log, own in lesson.exclusions.items()
+        (
+            round(one.start - training_result.starts[log]),
+            round(one.end - training_result.starts[log]),
+            one.fault.name,
+        )
+        for log, own in training_result.exclusions.items()
         for one in own
     ]
 
@@ -66,59 +70,59 @@ def blamed(log, model):
     return {event["name"] for event in toy.alarms(toy.replay(log, model))}
 
 
-def printed(lesson):
-    return "\n".join(summarise(lesson))
+def printed(training_result):
+    return "\n".join(summarise(training_result))
 
 
 @pytest.mark.parametrize(("value", "reason"), [(RAIL, "impossible"), (np.nan, "silent")])
 def test_a_faulty_sensor_is_left_out_and_found_again(drive, value, reason):
     log = drive("a.log", (COOLANT, 100, 400, value))
-    lesson = with_healthy(log)
-    ((start, end, name),) = left_out(lesson)
+    training_result = with_healthy(log)
+    ((start, end, name),) = left_out(training_result)
     assert (name, 99 <= start <= 100, 400 <= end <= 412) == (COOLANT, True, True)
-    assert lesson.model.hours * 3600 == pytest.approx(1800 - (end - start), abs=2)
-    assert f"{log}  0:01:" in printed(lesson)
-    assert reason in printed(lesson)
-    rule = lesson.model.rules[COOLANT]
+    assert training_result.model.hours * 3600 == pytest.approx(1800 - (end - start), abs=2)
+    assert f"{log}  0:01:" in printed(training_result)
+    assert reason in printed(training_result)
+    rule = training_result.model.rules[COOLANT]
     assert (rule.presence, rule.gap_s) == (1, 0.5)
-    assert blamed(log, lesson.model) == {COOLANT}
+    assert blamed(log, training_result.model) == {COOLANT}
 
 
 @pytest.mark.parametrize(("end", "value"), [(600, np.nan), (300, np.nan), (600, RAIL)])
 def test_what_died_while_parked_is_missed_because_other_drives_have_it(drive, end, value):
-    lesson = with_healthy(drive("a.log", (COOLANT, 0, end, value), (OIL, 0, end, np.nan)))
-    assert left_out(lesson) == near((0, end, COOLANT), (0, end, OIL))
-    assert f"{COOLANT}, {OIL}: " in printed(lesson)
-    rule = lesson.model.rules[COOLANT]
+    training_result = with_healthy(drive("a.log", (COOLANT, 0, end, value), (OIL, 0, end, np.nan)))
+    assert left_out(training_result) == near((0, end, COOLANT), (0, end, OIL))
+    assert f"{COOLANT}, {OIL}: " in printed(training_result)
+    rule = training_result.model.rules[COOLANT]
     assert (rule.presence, rule.wait_s) == (1, 0)
-    assert blamed(drive("b.log", (COOLANT, 100, 600, np.nan)), lesson.model) == {COOLANT}
+    assert blamed(drive("b.log", (COOLANT, 100, 600, np.nan)), training_result.model) == {COOLANT}
 
 
 def test_a_sensor_that_is_dead_for_good_costs_only_its_own_readings(drive):
     dying = drive("a.log", (COOLANT, 300, 600, np.nan), day=1)
     dead = [drive(f"{day}.log", (COOLANT, 0, 600, np.nan), day=day) for day in (2, 3)]
-    lesson = with_healthy(dying, *dead, count=1)
-    assert lesson.model.hours * 3600 == pytest.approx(2400)
-    assert printed(lesson).count(f"only {COOLANT}: ") == 3
-    rule = lesson.model.rules[COOLANT]
+    training_result = with_healthy(dying, *dead, count=1)
+    assert training_result.model.hours * 3600 == pytest.approx(2400)
+    assert printed(training_result).count(f"only {COOLANT}: ") == 3
+    rule = training_result.model.rules[COOLANT]
     assert (rule.presence, rule.gap_s, rule.hours) == (1, 0.5, pytest.approx(0.25, abs=0.001))
-    assert blamed(dying, lesson.model) == {COOLANT}
+    assert blamed(dying, training_result.model) == {COOLANT}
 
 
 def test_a_sensor_that_was_mended_late_is_missed_in_the_drives_before(drive):
     dead = [
         drive(f"{day}.log", (OIL, 0, end, np.nan), day=day) for day, end in ((1, 600), (2, 300))
     ]
-    lesson = with_healthy(*dead, drive("3.log", day=3), count=0)
-    assert left_out(lesson) == near((0, 600, OIL), (0, 300, OIL))
-    assert lesson.model.rules[OIL].presence == 1
+    training_result = with_healthy(*dead, drive("3.log", day=3), count=0)
+    assert left_out(training_result) == near((0, 600, OIL), (0, 300, OIL))
+    assert training_result.model.rules[OIL].presence == 1
 
 
 def test_what_is_fitted_now_and_then_is_not_missed_and_the_summary_says_so(drive):
     lacking = [drive(f"{day}.log", (OIL, 0, 600, np.nan), day=day) for day in (1, 3, 4)]
-    lesson = with_healthy(*lacking, drive("2.log", day=2), count=0)
-    assert left_out(lesson) == []
-    assert f"silence will be no fault: {OIL}." in printed(lesson)
+    training_result = with_healthy(*lacking, drive("2.log", day=2), count=0)
+    assert left_out(training_result) == []
+    assert f"silence will be no fault: {OIL}." in printed(training_result)
 
 
 def test_warming_up_and_a_parked_vehicle_are_no_outage(drive):
@@ -151,8 +155,8 @@ def obd_car():
 def test_a_polled_reading_is_missed_only_if_it_was_asked_for(tmp_path, obd_car, is_asked):
     whole = obd_log(tmp_path / "a.log", ASK_COOLANT, COOLANT_90)
     lacking = obd_log(tmp_path / "b.log", *[ASK_COOLANT] * is_asked)
-    lesson = learn([whole, lacking], obd_car)
-    assert left_out(lesson) == near((0, 600, "OBD.CoolantTemp")) * is_asked
+    training_result = learn([whole, lacking], obd_car)
+    assert left_out(training_result) == near((0, 600, "OBD.CoolantTemp")) * is_asked
 
 
 def test_a_lit_lamp_is_left_out_with_the_time_around_it(tmp_path, obd_car):
@@ -162,10 +166,10 @@ def test_a_lit_lamp_is_left_out_with_the_time_around_it(tmp_path, obd_car):
     def codes(second):
         return "7E8#0443010217000000" if 200 <= second < 300 else "7E8#0243000000000000"
 
-    lesson = learn([obd_log(tmp_path / "a.log", COOLANT_90, codes, lamp)], obd_car)
-    assert left_out(lesson) == near((80, 420, "cooling"))
-    assert "cooling, from 0:03:20: " in printed(lesson)
-    assert "P0217" in printed(lesson)
+    training_result = learn([obd_log(tmp_path / "a.log", COOLANT_90, codes, lamp)], obd_car)
+    assert left_out(training_result) == near((80, 420, "cooling"))
+    assert "cooling, from 0:03:20: " in printed(training_result)
+    assert "P0217" in printed(training_result)
 
 
 @pytest.fixture(scope="module")
@@ -175,18 +179,20 @@ def limited():
 
 
 def test_a_passed_limit_is_left_out_with_the_rise_to_it(drive, limited):
-    lesson = with_healthy(
+    training_result = with_healthy(
         drive("a.log", (COOLANT, 300, 500, 110), (COOLANT, 500, 600, 130)), vehicle=limited
     )
-    assert left_out(lesson) == near((200, 600, "engine"))
-    assert lesson.model.rules[COOLANT].high < 100
+    assert left_out(training_result) == near((200, 600, "engine"))
+    assert training_result.model.rules[COOLANT].high < 100
 
 
 def test_a_safe_label_never_keeps_what_is_past_a_limit(drive, limited, labels):
     log = drive("a.log", (COOLANT, 200, 300, 130))
-    lesson = with_healthy(log, vehicle=limited, labels_path=labels("a.log,0,600,engine,safe"))
-    assert left_out(lesson) == near((200, 310, "engine"))
-    assert lesson.model.rules[COOLANT].high < 100
+    training_result = with_healthy(
+        log, vehicle=limited, labels_path=labels("a.log,0,600,engine,safe")
+    )
+    assert left_out(training_result) == near((200, 310, "engine"))
+    assert training_result.model.rules[COOLANT].high < 100
 
 
 @pytest.mark.parametrize(
@@ -201,10 +207,10 @@ def test_a_safe_label_never_keeps_what_is_past_a_limit(drive, limited, labels):
 )
 def test_a_safe_label_keeps_the_time_and_part_that_it_names(drive, labels, rows, expected):
     log = drive("a.log", (OIL, 0, 600, np.nan))
-    lesson = with_healthy(log, labels_path=labels(*(f"a.log,{row}" for row in rows)))
-    assert left_out(lesson) == near(*expected)
+    training_result = with_healthy(log, labels_path=labels(*(f"a.log,{row}" for row in rows)))
+    assert left_out(training_result) == near(*expected)
     lost_s = sum(end - start for start, end, _ in expected)
-    assert lesson.model.hours * 3600 == pytest.approx(1800 - lost_s, abs=2)
+    assert training_result.model.hours * 3600 == pytest.approx(1800 - lost_s, abs=2)
 
 
 def test_what_the_daemon_noted_is_left_out_though_no_replay_finds_it(drive, tmp_path):
@@ -213,9 +219,9 @@ def test_what_the_daemon_noted_is_left_out_though_no_replay_finds_it(drive, tmp_
     log.write_bytes(gzip.compress(plain.read_bytes()))
     fault = FaultSegment(toy.START + 400, toy.START + 600, "part", "engine", "Oil is low.")
     Note(faults=[fault]).write(tmp_path / "drive-00001-x.json")
-    lesson = with_healthy(log)
-    assert "0:04:40 to 0:10:00  engine, from 0:06:40: Oil is low." in printed(lesson)
-    assert lesson.model.rules[OIL].low > 160
+    training_result = with_healthy(log)
+    assert "0:04:40 to 0:10:00  engine, from 0:06:40: Oil is low." in printed(training_result)
+    assert training_result.model.rules[OIL].low > 160
 
     (tmp_path / "drive-00001-x.json").write_text('{"version":1,"seconds":600,"danger":true}')
     assert left_out(with_healthy(log)) == near((0, 600, "vehicle"))
@@ -235,11 +241,11 @@ def test_what_looks_unhealthy_is_left_out_of_a_second_training(drive, labels, mo
 
     monkeypatch.setattr("vgatewayd.learning.training.train", train)
     given = labels("a.log,0,600,engine,safe") if is_safe else None
-    lesson = with_healthy(log, count=5, labels_path=given)
+    training_result = with_healthy(log, count=5, labels_path=given)
     assert [low < 160 for low in lowest] == ([True] if is_safe else [True, False])
-    assert left_out(lesson) == near((230, 470, OIL)) * (not is_safe)
-    assert (lesson.model.rules[OIL].low < 160) == is_safe
-    assert len(list(lesson.listing(lesson.doubts))) == (not is_safe)
+    assert left_out(training_result) == near((230, 470, OIL)) * (not is_safe)
+    assert (training_result.model.rules[OIL].low < 160) == is_safe
+    assert len(list(training_result.listing(training_result.doubts))) == (not is_safe)
 
 
 @pytest.mark.parametrize("car", ["seat-leon", "ved/car-411", "ved/car-438"])

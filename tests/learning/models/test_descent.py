@@ -15,11 +15,11 @@ def test_the_written_gradient_is_the_slope_of_the_loss():
     inputs, targets = random.normal(size=(1, 50, INPUTS)), random.normal(0, 3, (1, 50))
 
     def loss(weights):
-        _, _, value, log_spread = forward(views(weights, WIDTH), inputs)
-        spread = np.exp(log_spread) + FLOOR
-        miss = np.abs(targets - value) / spread
+        _, _, value, log_std = forward(views(weights, WIDTH), inputs)
+        std = np.exp(log_std) + FLOOR
+        miss = np.abs(targets - value) / std
         huber = np.where(miss < OUTLIER, miss**2 / 2, OUTLIER * (miss - OUTLIER / 2))
-        return np.mean(huber + np.log(spread))
+        return np.mean(huber + np.log(std))
 
     gradient = np.zeros_like(weights)
     differentiate(views(weights, WIDTH), inputs, targets, FLOOR, views(gradient, WIDTH))
@@ -27,21 +27,21 @@ def test_the_written_gradient_is_the_slope_of_the_loss():
     assert (gradient * direction).sum() == pytest.approx(slope, rel=1e-4)
 
 
-def test_the_kernel_serves_a_curve_and_its_spread_as_they_were_fitted():
+def test_the_kernel_serves_a_curve_and_its_std_as_they_were_fitted():
     random = np.random.default_rng(0)
     inputs = np.zeros((4000, INPUTS), np.float32)
     inputs[:, :2], inputs[:, -1] = random.uniform(-1, 1, (4000, 2)), 1
-    spread = np.where(inputs[:, 1] > 0, 0.5, 0.1)
-    targets = (np.abs(inputs[:, 0]) + random.normal(0, spread)).astype(np.float32)
+    std = np.where(inputs[:, 1] > 0, 0.5, 0.1)
+    targets = (np.abs(inputs[:, 0]) + random.normal(0, std)).astype(np.float32)
     batches = random.integers(4000, size=(600, 1, 128))
     networks, _ = fit(inputs, targets[None], 0.01, batches, WIDTH, random)
-    _, _, value, log_spread = (array[0] for array in forward(networks, inputs[None]))
+    _, _, value, log_std = (array[0] for array in forward(networks, inputs[None]))
     assert np.abs(value - np.abs(inputs[:, 0])).mean() < 0.05
-    assert np.median(np.abs(np.exp(log_spread) / spread - 1)) < 0.25
+    assert np.median(np.abs(np.exp(log_std) / std - 1)) < 0.25
 
     first, second, last, bias = (np.ascontiguousarray(array[0]) for array in networks)
     hidden = np.zeros(WIDTH + 1, np.float32)
     for row in range(20):
-        served, served_spread = network_outputs(first, second, last, inputs[row], hidden)
+        served, served_std = network_outputs(first, second, last, inputs[row], hidden)
         assert served + hidden[-1] == pytest.approx(value[row], abs=1e-4)
-        assert served_spread + bias == pytest.approx(log_spread[row], abs=1e-4)
+        assert served_std + bias == pytest.approx(log_std[row], abs=1e-4)

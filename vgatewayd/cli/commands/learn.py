@@ -40,14 +40,16 @@ def command(
     vehicle = load_vehicle(log_config(dbc or [], config, logs))
     with progress_bars() as stages:
         as_the_papers = method is Method.PAPER
-        lesson = learn(
+        training_result = learn(
             logs, vehicle, parts, labels, as_the_papers=as_the_papers, seed=seed, stages=stages
         )
     with writing(out), keeping_old(out, is_model):
-        save_model(lesson.model, out)
-    print_results(summarise(lesson))
+        save_model(training_result.model, out)
+    print_results(summarise(training_result))
     typer.echo(f"Wrote {out}.")
-    if not parts and lesson.model.parts:
-        sensors = [lesson.signals[name] for name in lesson.model.rules]
-        written = write_parts(lesson.model.parts, out.with_name(f"{out.name}.parts.toml"), sensors)
+    if not parts and training_result.model.parts:
+        sensors = [training_result.signals[name] for name in training_result.model.rules]
+        written = write_parts(
+            training_result.model.parts, out.with_name(f"{out.name}.parts.toml"), sensors
+        )
         typer.echo(f"To change the parts or state roles, edit {written} and pass it as --parts.")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from vgatewayd.core.verdicts import SEVERITY, Verdict
+from vgatewayd.core.verdicts import SEVERITY, TestResult
 from vgatewayd.diagnosis.codes.subjects import Subject
 from vgatewayd.protocols.j1939 import MALFUNCTION, RED_STOP
 
@@ -34,15 +34,15 @@ class _Report:
     codes: dict[str, Code] = field(default_factory=dict)
     lamps: tuple[str, ...] | None = None  # None if its last report did not tell them
     stop_codes: set[str] = field(default_factory=set)  # those that came with the red stop lamp
-    concerns: list[Verdict] = field(default_factory=list)  # on parts
+    concerns: list[TestResult] = field(default_factory=list)  # on parts
 
 
 class CodeBook:
     def __init__(self) -> None:
         self._reports: defaultdict[Source, _Report] = defaultdict(_Report)
-        self._parts: dict[str, Verdict] = {}  # the worst concern for each, as last announced
+        self._parts: dict[str, TestResult] = {}  # the worst concern for each, as last announced
 
-    def restore(self, faults: Sequence[tuple[Source, Verdict]]) -> None:
+    def restore(self, faults: Sequence[tuple[Source, TestResult]]) -> None:
         """Note the codes and the parts that an earlier run announced, each with its ECU."""
         self._parts = {fault.name: fault for _, fault in faults if fault.kind == "part"}
         for source, fault in faults:
@@ -62,7 +62,7 @@ class CodeBook:
 
     def report(
         self, time: float, source: Source, codes: dict[str, Code], lamps: tuple[str, ...] | None
-    ) -> list[Verdict]:
+    ) -> list[TestResult]:
         """Take all that one ECU now reports. It replaces what that ECU said, and no other's.
 
         `lamps` is None if the report does not tell them. The ECU's concerns then stand as they are.
@@ -86,14 +86,14 @@ class CodeBook:
         report.concerns = _concerns(time, source, report)
         return verdicts + self._judge_parts(time, source)
 
-    def _judge_parts(self, time: float, source: Source) -> list[Verdict]:
+    def _judge_parts(self, time: float, source: Source) -> list[TestResult]:
         concerns = [concern for report in self._reports.values() for concern in report.concerns]
         concerns.sort(key=lambda verdict: SEVERITY["part"][verdict.state])
         old, self._parts = self._parts, {verdict.name: verdict for verdict in concerns}
         passed = f"ECU {source.address} on {source.bus} has no lamp lit for it any more."
         evidence = _evidence(time, source, self._reports[source].lamps or ())
         return [
-            Verdict(time, "part", part, "safe", passed, evidence=evidence)
+            TestResult(time, "part", part, "safe", passed, evidence=evidence)
             for part in old
             if part not in self._parts
         ] + [
@@ -105,15 +105,15 @@ class CodeBook:
 
 def _code_verdict(
     time: float, source: Source, name: str, code: Code, state: str, lamps: tuple[str, ...]
-) -> Verdict:
+) -> TestResult:
     what = "its warning lamp lit" if name == LAMP else f"the {code.status} trouble code {name}"
     verb = "reports" if state == "active" else "no longer reports"
     evidence = _evidence(time, source, lamps) | {"status": code.status, "part": code.subject.part}
     reason = f"ECU {source.address} on {source.bus} {verb} {what}."
-    return Verdict(time, "dtc", name, state, reason, code.subject.signals, evidence)
+    return TestResult(time, "dtc", name, state, reason, code.subject.signals, evidence)
 
 
-def _concerns(time: float, source: Source, report: _Report) -> list[Verdict]:
+def _concerns(time: float, source: Source, report: _Report) -> list[TestResult]:
     """What one ECU's lamps say about parts, the mildest first."""
     if not report.lamps:
         return []
@@ -135,7 +135,9 @@ def _concerns(time: float, source: Source, report: _Report) -> list[Verdict]:
             signals = (signal for name in codes for signal in report.codes[name].subject.signals)
             evidence = _evidence(time, source, report.lamps) | {"codes": codes}
             verdicts.append(
-                Verdict(time, "part", part, state, reason, tuple(dict.fromkeys(signals)), evidence)
+                TestResult(
+                    time, "part", part, state, reason, tuple(dict.fromkeys(signals)), evidence
+                )
             )
     return verdicts
 

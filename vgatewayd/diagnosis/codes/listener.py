@@ -20,7 +20,7 @@ from vgatewayd.core.frames import (
     join,
     payload,
 )
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.codes.code_book import LAMP, Code, CodeBook, Source
 from vgatewayd.diagnosis.codes.subjects import J1939_SOURCES, OBD_SOURCES, PartOf, Subjects
 from vgatewayd.protocols import j1939, obd
@@ -64,7 +64,7 @@ class Listener:
         self._ecus: defaultdict[Source, _ObdEcu] = defaultdict(_ObdEcu)
         self._book = CodeBook()
 
-    def restore(self, faults: Iterable[Verdict]) -> None:
+    def restore(self, faults: Iterable[TestResult]) -> None:
         """Take up an earlier run's codes and lamps. They stand until their own ECUs clear them."""
         own = [f for f in faults if f.kind in ("dtc", "part") and "lamps" in f.evidence]
         obd_codes = [f for f in own if f.kind == "dtc" and f.evidence["status"] != "active"]
@@ -76,7 +76,7 @@ class Listener:
                 ecu.lists[code.evidence["status"]].append(code.name)
         lit = {_sender(code) for code in obd_codes if code.name == LAMP}
 
-        def source_of(fault: Verdict) -> Source:
+        def source_of(fault: TestResult) -> Source:
             # A fault that was saved without its protocol shows it by its status, or by the MIL.
             is_obd = fault in obd_codes if fault.kind == "dtc" else _sender(fault) in lit
             protocol = fault.evidence.get("protocol", OBD if is_obd else J1939)
@@ -84,7 +84,7 @@ class Listener:
 
         self._book.restore([(source_of(fault), fault) for fault in own])
 
-    def hear(self, frames: Frames) -> tuple[Frames, list[Verdict]]:
+    def hear(self, frames: Frames) -> tuple[Frames, list[TestResult]]:
         """The frames to decode, and the verdicts that they lead to.
 
         What took several frames to say follows the last of them, as frames of its own: a J1939
@@ -92,7 +92,7 @@ class Listener:
         a PID, in the form of service 01.
         """
         pieces: list[Frames] = []
-        verdicts: list[Verdict] = []
+        verdicts: list[TestResult] = []
         start = 0
         for index in _of_interest(frames):
             row = frames[index]
@@ -107,7 +107,7 @@ class Listener:
                 start = index + 1
         return join([*pieces, frames[start:]]) if pieces else frames, verdicts
 
-    def _read_obd(self, row: np.void, verdicts: list[Verdict]) -> list[Frames]:
+    def _read_obd(self, row: np.void, verdicts: list[TestResult]) -> list[Frames]:
         message = self._isotp.add(row)
         if not message:
             return []
@@ -140,7 +140,7 @@ class Listener:
             codes[LAMP] = Code("lit")
         return codes
 
-    def _read_j1939(self, row: np.void, verdicts: list[Verdict]) -> list[Frames]:
+    def _read_j1939(self, row: np.void, verdicts: list[TestResult]) -> list[Frames]:
         time, bus, address = float(row["time"]), int(row["bus"]), j1939.Address.of(int(row["id"]))
         if address.pgn == j1939.ACTIVE_CODES:
             verdicts += self._report_j1939(time, bus, Group(address, payload(row)))
@@ -152,7 +152,7 @@ class Listener:
         data = group.data[:MAX_DATA]
         return [frame(group.address.can_id, data, time=time, bus=bus, flags=EXTENDED)]
 
-    def _report_j1939(self, time: float, bus: int, group: Group) -> list[Verdict]:
+    def _report_j1939(self, time: float, bus: int, group: Group) -> list[TestResult]:
         if len(group.data) < 6:  # lamps and one entry, which is empty if all is well
             return []
         codes = {
@@ -169,7 +169,7 @@ def _source(protocol: str, bus: str, address: int) -> Source:
     return Source(protocol, bus, f"{address:02X}", J1939_SOURCES.get(address, f"ECU {address:02X}"))
 
 
-def _sender(fault: Verdict) -> tuple[str, int]:
+def _sender(fault: TestResult) -> tuple[str, int]:
     return fault.evidence["bus"], int(fault.evidence["source"], 16)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.codes.listener import Listener
 from vgatewayd.diagnosis.monitor import Batch
 
@@ -11,8 +11,8 @@ class CodesMonitor:
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
 
-    def restore(self, faults: Sequence[Verdict]) -> None:
+    def restore(self, faults: Sequence[TestResult]) -> None:
         self._listener.restore(faults)
 
-    def test(self, batch: Batch) -> Sequence[Verdict]:
+    def test(self, batch: Batch) -> Sequence[TestResult]:
         return batch.reports

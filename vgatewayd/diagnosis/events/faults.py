@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from vgatewayd.core.verdicts import Outcome, Verdict
+from vgatewayd.core.verdicts import Outcome, TestResult
 from vgatewayd.diagnosis.events.transitions import TRANSITIONS, Status
 
 SavedFault = dict[str, Any]
@@ -23,7 +23,7 @@ class EventId(NamedTuple):
     test: str
 
     @classmethod
-    def of(cls, monitor: str, result: Verdict) -> "EventId":
+    def of(cls, monitor: str, result: TestResult) -> "EventId":
         test = _test_name(result.kind, result.test, result.evidence)
         return cls(monitor, result.kind, result.name, test)
 
@@ -38,14 +38,14 @@ class EventId(NamedTuple):
 
 class FaultMemory:
     def __init__(self) -> None:
-        self.confirmed: dict[EventId, Verdict] = {}
-        self.changes: dict[EventId, Verdict | None] = {}  # that have yet to be saved
+        self.confirmed: dict[EventId, TestResult] = {}
+        self.changes: dict[EventId, TestResult | None] = {}  # that have yet to be saved
         self._statuses: dict[EventId, Status] = {}
 
-    def restore(self, event: EventId, fault: Verdict) -> None:
+    def restore(self, event: EventId, fault: TestResult) -> None:
         self._statuses[event], self.confirmed[event] = Status.CONFIRMED, fault
 
-    def report(self, event: EventId, result: Verdict) -> Verdict:
+    def report(self, event: EventId, result: TestResult) -> TestResult:
         """Take a test result, and give the result that now holds for that test."""
         before = self._statuses.get(event, Status.NOT_TESTED)
         status = self._statuses[event] = TRANSITIONS[before][result.outcome]
@@ -64,7 +64,7 @@ class FaultMemory:
         return result
 
 
-def _summary(fault: Verdict) -> tuple[object, ...]:
+def _summary(fault: TestResult) -> tuple[object, ...]:
     return fault.state, fault.suspects, fault.reason
 
 

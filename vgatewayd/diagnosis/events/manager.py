@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 
-from vgatewayd.core.verdicts import ALARMING, SEVERITY, Message, Verdict
+from vgatewayd.core.verdicts import ALARMING, SEVERITY, Message, TestResult
 from vgatewayd.diagnosis.events.faults import EventId, FaultMemory, SavedFault
 from vgatewayd.diagnosis.events.payloads import Payloads
 from vgatewayd.diagnosis.events.subject import Subject, severity
@@ -15,7 +15,7 @@ LASTING = ("sensor", "part", "dtc")  # The state of a bus is only that of the mo
 _VEHICLE_STATES = {"danger": "danger", "check": "drivable", "faulty": "drivable"}
 _WORST_PART = "parts", ""
 
-Reported = tuple[str, Verdict]  # with the name of its monitor
+Reported = tuple[str, TestResult]  # with the name of its monitor
 
 
 class EventManager:
@@ -28,7 +28,7 @@ class EventManager:
         self._status = "online"
 
     @property
-    def faults(self) -> Mapping[EventId, Verdict]:
+    def faults(self) -> Mapping[EventId, TestResult]:
         return self._memory.confirmed
 
     def start(self, time: float, saved: Iterable[SavedFault] = ()) -> list[Message]:
@@ -92,37 +92,37 @@ class EventManager:
         subject = self._subjects.get((kind, name))
         return subject.state if subject else None
 
-    def _subject(self, result: Verdict) -> Subject:
+    def _subject(self, result: TestResult) -> Subject:
         if result.kind == "vehicle":
             return self._vehicle
         key = result.kind, result.name
         return self._subjects.setdefault(key, Subject(*key))
 
-    def _record(self, monitor: str, result: Verdict) -> Subject:
+    def _record(self, monitor: str, result: TestResult) -> Subject:
         result, subject = _signed(monitor, result), self._subject(result)
         if result.kind in LASTING:
             result = self._memory.report(EventId.of(monitor, result), result)
         subject.results[monitor, result.test] = result
         return subject
 
-    def _record_code(self, monitor: str, code: Verdict) -> Iterator[Message]:
+    def _record_code(self, monitor: str, code: TestResult) -> Iterator[Message]:
         event = EventId.of(monitor, code)
         previous = "active" if event in self.faults else "cleared"
         self._memory.report(event, _signed(monitor, code))
         if previous != code.state:
             yield self._payloads.event(code, previous)
 
-    def _record_other(self, result: Verdict) -> Iterator[Message]:
+    def _record_other(self, result: TestResult) -> Iterator[Message]:
         """A kind such as `loopback` has one monitor and no topic of its own."""
         previous = self._other_states.get((result.kind, result.name))
         self._other_states[result.kind, result.name] = result.state
         if previous != result.state:
             yield self._payloads.event(result, previous)
 
-    def _codes(self) -> list[Verdict]:
+    def _codes(self) -> list[TestResult]:
         return [self.faults[event] for event in sorted(e for e in self.faults if e.kind == "dtc")]
 
-    def _worst(self, subject: Subject, time: float) -> Verdict:
+    def _worst(self, subject: Subject, time: float) -> TestResult:
         worst = subject.worst(time)
         if subject.kind != "part":
             return worst
@@ -174,9 +174,9 @@ class EventManager:
             yield self._payloads.message("status", time, state=status)
 
 
-def _signed(monitor: str, result: Verdict) -> Verdict:
+def _signed(monitor: str, result: TestResult) -> TestResult:
     return replace(result, evidence={**result.evidence, "judge": monitor})
 
 
-def _urgency(cause: Verdict) -> tuple[bool, bool, str]:
+def _urgency(cause: TestResult) -> tuple[bool, bool, str]:
     return cause.state == "danger", cause.kind == "part", cause.name

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vgatewayd.core.verdicts import SCHEMA, Message, Verdict, topic_level
+from vgatewayd.core.verdicts import SCHEMA, Message, TestResult, topic_level
 
 _STATE_FIELDS: dict[str, dict[str, Any]] = {
     "sensor": {},
@@ -27,7 +27,7 @@ class Payloads:
     def message(self, topic: str, time: float, retain: bool = True, **fields: Any) -> Message:
         return Message(topic, plain({"schema": SCHEMA, "time": self.unix(time), **fields}), retain)
 
-    def state(self, verdict: Verdict, since: float) -> Message | None:
+    def state(self, verdict: TestResult, since: float) -> Message | None:
         """The retained message of a sensor, a part or the vehicle."""
         if verdict.kind not in _STATE_FIELDS:
             return None
@@ -38,17 +38,17 @@ class Payloads:
         fields |= _STATE_FIELDS[verdict.kind] | dict(verdict.details)
         return self.message(verdict.kind + level, verdict.time, **fields)
 
-    def event(self, verdict: Verdict, previous: str | None) -> Message:
+    def event(self, verdict: TestResult, previous: str | None) -> Message:
         self._events += 1
         fields = self._event_fields(verdict, f"{self._events}")
         return self.message("event", verdict.time, retain=False, previous=previous, **fields)
 
-    def saved_fault(self, fault: Verdict) -> dict[str, Any]:
+    def saved_fault(self, fault: TestResult) -> dict[str, Any]:
         self._saves += 1
         fields = self._event_fields(fault, f"saved {self._saves}")
         return self.message("fault", fault.time, test=fault.test, **fields).payload
 
-    def _event_fields(self, verdict: Verdict, number: str) -> dict[str, Any]:
+    def _event_fields(self, verdict: TestResult, number: str) -> dict[str, Any]:
         serial = f"{number} {verdict.time} {verdict.kind} {verdict.name} {verdict.state}"
         evidence: dict[str, Any] = {"bus": None, "source": None, **verdict.evidence}
         return {
@@ -62,10 +62,10 @@ class Payloads:
             "clock_synchronised": self.clock_synchronised,
         }
 
-    def restored_fault(self, event: Mapping[str, Any]) -> Verdict:
+    def restored_fault(self, event: Mapping[str, Any]) -> TestResult:
         evidence = dict(event["evidence"])
         evidence["onset"] = (evidence.get("onset") or event["time"]) - self.unix_offset
-        return Verdict(
+        return TestResult(
             event["time"] - self.unix_offset,
             **{key: event[key] for key in ("kind", "name", "state", "reason")},
             suspects=tuple(event["suspects"]),

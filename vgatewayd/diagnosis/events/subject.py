@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from vgatewayd.core.verdicts import ALARMING, SEVERITY, Verdict
+from vgatewayd.core.verdicts import ALARMING, SEVERITY, TestResult
 
 # The other monitors each look for one kind of fault, so their passing does not show health.
 PRIMARY_MONITOR = {"sensor": "rebound", "bus": "rebound", "part": "model", "vehicle": "model"}
@@ -16,7 +16,7 @@ _NOT_TESTED = {
 _BEST_SCORE = {"check": 0.4, "drivable": 0.4, "danger": -0.4}
 
 
-def severity(result: Verdict) -> int:
+def severity(result: TestResult) -> int:
     return SEVERITY[result.kind][result.state]
 
 
@@ -24,8 +24,8 @@ def severity(result: Verdict) -> int:
 class Subject:
     kind: str
     name: str
-    results: dict[tuple[str, str], Verdict] = field(default_factory=dict)  # by monitor and test
-    published: Verdict | None = None
+    results: dict[tuple[str, str], TestResult] = field(default_factory=dict)  # by monitor and test
+    published: TestResult | None = None
     since: float = 0.0  # when the published state began
 
     @property
@@ -37,11 +37,13 @@ class Subject:
         return self.published.state if self.published else self.untested_state
 
     @property
-    def primary(self) -> Verdict:
-        untested = Verdict(0.0, self.kind, self.name, self.untested_state, _NOT_TESTED[self.kind])
+    def primary(self) -> TestResult:
+        untested = TestResult(
+            0.0, self.kind, self.name, self.untested_state, _NOT_TESTED[self.kind]
+        )
         return self.results.get((PRIMARY_MONITOR[self.kind], ""), untested)
 
-    def worst(self, time: float) -> Verdict:
+    def worst(self, time: float) -> TestResult:
         """Of equally bad results, the one with most suspects explains most."""
         primary = self.primary
         alarms = [result for result in self.results.values() if severity(result) >= ALARMING]

@@ -6,53 +6,60 @@ That clears the part, which is a bold verdict. So only what is known of a role c
 import numpy as np
 
 from vgatewayd.diagnosis.isolation.driveline import outrun_shaft
-from vgatewayd.diagnosis.model import residuals as symptom
-from vgatewayd.diagnosis.model.snapshot import View
-from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS
+from vgatewayd.diagnosis.model import residuals as residual
+from vgatewayd.diagnosis.model.snapshot import Snapshot
+from vgatewayd.diagnosis.model.virtual_sensors import BY_ALL_SIGNALS
 from vgatewayd.signals.roles import Quantity, Role
 
-_TIGHT = 0.12  # of a signal's spread: a virtual sensor that errs less can contradict it
+_TIGHT = 0.12  # of a signal's standard deviation: a virtual sensor that errs less can contradict it
 _PLAIN = 6.0  # usual errors: a looser one can contradict a reading that is so far off
-_HIDDEN_SLIP = 0.5  # of an engine speed's spread; less may not show in its air and fuel
+_HIDDEN_SLIP = 0.5  # of an engine speed's standard deviation; less may not show in its air and fuel
 _SOFT_TYRE = 0.05  # the most that a puncture changes a wheel's speed
 _FLAT_TYRE = 0.005  # less than an empty tyre changes it
 _ROLLING_KMH = 10.0
 
 
-def witnesses_against(view: View, i: int) -> list[int]:
+def contradicting_signals(snapshot: Snapshot, i: int) -> list[int]:
     """Healthy signals that would have followed, had the change been real."""
-    role, is_high = _role(view, i), view.symptoms[i, symptom.ERROR_8] > 0
-    kin = [j for j in view.kin(i, 0.5) if view.judged[j] and not view.masked[j]]
-    twins = [j for j in view.kin(i) if j in kin]
+    role, is_high = _role(snapshot, i), snapshot.residuals[i, residual.ERROR_8] > 0
+    correlated = [
+        j for j in snapshot.correlated(i, 0.5) if snapshot.tested[j] and not snapshot.masked[j]
+    ]
+    redundant = [j for j in snapshot.correlated(i) if j in correlated]
     if role.measures is Quantity.ROAD_SPEED:
-        middle = np.mean(view.expected(i))
-        return twins if abs(view.value(i) - middle) > _SOFT_TYRE * abs(middle) else []
-    gap = abs(view.gap(i))
+        middle = np.mean(snapshot.expected(i))
+        return redundant if abs(snapshot.value(i) - middle) > _SOFT_TYRE * abs(middle) else []
+    gap = abs(snapshot.gap(i))
     if _may_fail_alone(role, is_high):
-        return _rolling_wheel(view, i) or [j for j in kin if _are_redundant(role, _role(view, j))]
-    alike = [j for j in twins if _role(view, j).measures is role.measures]
-    if outrun_shaft(view, i) is not None:
-        return [j for j in kin if j not in twins] if gap > _HIDDEN_SLIP else []
-    is_plain = view.learned.sensors.error[i, BY_PARTNERS] < max(_TIGHT, gap / _PLAIN)
-    return alike or (twins or kin if is_plain else [])
+        return _rolling_wheel(snapshot, i) or [
+            j for j in correlated if _are_redundant(role, _role(snapshot, j))
+        ]
+    alike = [j for j in redundant if _role(snapshot, j).measures is role.measures]
+    if outrun_shaft(snapshot, i) is not None:
+        return [j for j in correlated if j not in redundant] if gap > _HIDDEN_SLIP else []
+    is_plain = snapshot.learned.sensors.error[i, BY_ALL_SIGNALS] < max(_TIGHT, gap / _PLAIN)
+    return alike or (redundant or correlated if is_plain else [])
 
 
-def _role(view: View, i: int) -> Role:
-    return view.signals[i].role.known
+def _role(snapshot: Snapshot, i: int) -> Role:
+    return snapshot.signals[i].role.known
 
 
-def _rolling_wheel(view: View, i: int) -> list[int]:
+def _rolling_wheel(snapshot: Snapshot, i: int) -> list[int]:
     """The speed of a tyre that reads empty, if it rolls as the others do: a flat one is smaller."""
-    tyre = _role(view, i)
-    if not (_is_tyre_pressure(tyre) and tyre.position) or view.value(i) > view.expected(i)[0] / 4:
+    tyre = _role(snapshot, i)
+    if (
+        not (_is_tyre_pressure(tyre) and tyre.position)
+        or snapshot.value(i) > snapshot.expected(i)[0] / 4
+    ):
         return []
     return [
         j
-        for j in np.flatnonzero(view.judged).tolist()
-        if (wheel := _role(view, j)).measures is Quantity.ROAD_SPEED
+        for j in np.flatnonzero(snapshot.tested).tolist()
+        if (wheel := _role(snapshot, j)).measures is Quantity.ROAD_SPEED
         and wheel.position == tyre.position
-        and wheel.unit.to_standard(view.value(j)) > _ROLLING_KMH
-        and abs(view.gap(j)) * view.learned.profile.spread[j] < _FLAT_TYRE * view.value(j)
+        and wheel.unit.to_standard(snapshot.value(j)) > _ROLLING_KMH
+        and abs(snapshot.gap(j)) * snapshot.learned.profile.std[j] < _FLAT_TYRE * snapshot.value(j)
     ]
 
 

@@ -1,26 +1,28 @@
 """Tells a slipping clutch or converter from a wrong reading of the engine's speed."""
 
-from vgatewayd.diagnosis.model.snapshot import View
+from vgatewayd.diagnosis.model.snapshot import Snapshot
 from vgatewayd.signals.roles import Quantity
 
 _MOST_MEAN_SLIP = 1.5  # the ratio of the two sides' mean speeds; a higher one is a gear's
 
 
-def outrun_shaft(view: View, i: int) -> int | None:
+def outrun_shaft(snapshot: Snapshot, i: int) -> int | None:
     """An engine that is faster than the shaft it drives is sound: the coupling slips."""
-    if view.gap(i) <= 0:
+    if snapshot.gap(i) <= 0:
         return None
-    shafts = [j for j in view.kin(i) if view.judged[j] and _may_drive(view, i, j)]
-    return next((j for j in shafts if view.gap(j) < view.gap(i) / 2), None)
+    shafts = [
+        j for j in snapshot.correlated(i) if snapshot.tested[j] and _may_drive(snapshot, i, j)
+    ]
+    return next((j for j in shafts if snapshot.gap(j) < snapshot.gap(i) / 2), None)
 
 
-def _may_drive(view: View, i: int, j: int) -> bool:
+def _may_drive(snapshot: Snapshot, i: int, j: int) -> bool:
     """Where no role says which is the engine, it is the one that is on average a little faster."""
-    driving, driven = view.signals[i].role.known, view.signals[j].role.known
+    driving, driven = snapshot.signals[i].role.known, snapshot.signals[j].role.known
     if driven.measures is not Quantity.ROTATION:
         return False
     if driving.measures is not Quantity.ROTATION:
         return driving.measures is Quantity.ENGINE_SPEED
-    mean = view.learned.profile.mean
+    mean = snapshot.learned.profile.mean
     slower = driven.unit.to_standard(float(mean[j]))
     return slower < driving.unit.to_standard(float(mean[i])) < _MOST_MEAN_SLIP * slower

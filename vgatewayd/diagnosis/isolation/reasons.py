@@ -3,48 +3,51 @@
 import math
 from collections.abc import Sequence
 
-from vgatewayd.diagnosis.isolation.rules import Manner
-from vgatewayd.diagnosis.model import residuals as symptom
-from vgatewayd.diagnosis.model.snapshot import View
-from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS
+from vgatewayd.diagnosis.isolation.rules import FailureMode
+from vgatewayd.diagnosis.model import residuals as residual
+from vgatewayd.diagnosis.model.snapshot import Snapshot
+from vgatewayd.diagnosis.model.virtual_sensors import BY_ALL_SIGNALS
 from vgatewayd.diagnosis.rebound.reasons import reading
 from vgatewayd.signals.roles import Quantity
 
 _NAMED = 3  # signals in one sentence
 
-_MANNERS = {
-    Manner.FROZEN: "has stayed at {value} for {still}",
-    Manner.ERRATIC: "jumps about, now to {value}",
-    Manner.LEAPT: "leapt, and reads {value}",
-    Manner.ASTRAY: "reads {value}",
+_MODES = {
+    FailureMode.STUCK: "has stayed at {value} for {still}",
+    FailureMode.ERRATIC: "jumps about, now to {value}",
+    FailureMode.JUMP: "leapt, and reads {value}",
+    FailureMode.DEVIATION: "reads {value}",
 }
 _IMPOSSIBLE = {
-    Manner.FROZEN: "A working sensor would have moved",
-    Manner.ERRATIC: "Nothing real changes to and fro so fast",
-    Manner.LEAPT: "Nothing real changes so suddenly and then holds",
+    FailureMode.STUCK: "A working sensor would have moved",
+    FailureMode.ERRATIC: "Nothing real changes to and fro so fast",
+    FailureMode.JUMP: "Nothing real changes so suddenly and then holds",
 }
 
 
-def finding(view: View, i: int, manner: Manner, opinion: int = BY_PARTNERS) -> str:
-    signal, still_s = view.signals[i], view.track.state[i, symptom.STILL_S]
-    what = _MANNERS[manner].format(value=_amount(view, i, view.value(i)), still=duration(still_s))
+def finding(snapshot: Snapshot, i: int, mode: FailureMode, prediction: int = BY_ALL_SIGNALS) -> str:
+    signal, still_s = snapshot.signals[i], snapshot.track.state[i, residual.STILL_S]
+    what = _MODES[mode].format(
+        value=_amount(snapshot, i, snapshot.value(i)), still=duration(still_s)
+    )
     is_warming = signal.quantity is Quantity.TEMPERATURE
-    when = f"after {duration(view.running_s(i))} at this load" if is_warming else "at present"
-    return f"{signal.name} {what}; {_span(view, i, *view.expected(i, opinion))} is expected {when}."
+    when = f"after {duration(snapshot.running_s(i))} at this load" if is_warming else "at present"
+    expected = _span(snapshot, i, *snapshot.expected(i, prediction))
+    return f"{signal.name} {what}; {expected} is expected {when}."
 
 
-def sensor_note(view: View, manner: Manner, witnesses: Sequence[int]) -> str:
+def sensor_note(snapshot: Snapshot, mode: FailureMode, contradicting: Sequence[int]) -> str:
     why = (
-        f"A real change would show in {_names(view, witnesses)} too"
-        if witnesses
-        else _IMPOSSIBLE[manner]
+        f"A real change would show in {_names(snapshot, contradicting)} too"
+        if contradicting
+        else _IMPOSSIBLE[mode]
     )
     return f"{why}, so check the sensor and its wiring."
 
 
-def part_note(view: View, part: str, others: Sequence[int]) -> str:
+def part_note(snapshot: Snapshot, part: str, others: Sequence[int]) -> str:
     verb = "is" if len(others) == 1 else "are"
-    return f"{_names(view, others)} {verb} off too, so the sensors agree: check the {part}."
+    return f"{_names(snapshot, others)} {verb} off too, so the sensors agree: check the {part}."
 
 
 def undecided_note(part: str) -> str:
@@ -55,19 +58,22 @@ def commanded_note(part: str) -> str:
     return f"Its control unit asks for that in answer to what it measures, so check the {part}."
 
 
-def unfamiliar_note(view: View, i: int) -> str:
-    profile = view.learned.profile
-    learned = _span(view, i, view.in_unit(i, profile.low[i]), view.in_unit(i, profile.high[i]))
+def unfamiliar_note(snapshot: Snapshot, i: int) -> str:
+    profile = snapshot.learned.profile
+    learned = _span(
+        snapshot, i, snapshot.in_unit(i, profile.low[i]), snapshot.in_unit(i, profile.high[i])
+    )
+    value = _amount(snapshot, i, snapshot.value(i))
     return (
-        f"Unfamiliar conditions: {view.signals[i].name} reads {_amount(view, i, view.value(i))}, "
+        f"Unfamiliar conditions: {snapshot.signals[i].name} reads {value}, "
         f"and only {learned} was learned. That may be a fault, so check the reading."
     )
 
 
-def unseen_note(view: View, i: int) -> str:
+def unseen_note(snapshot: Snapshot, i: int) -> str:
     return (
-        f"Unfamiliar conditions: {finding(view, i, Manner.ASTRAY)} Too few drives were learned "
-        "to tell whether that is a fault, so check the reading."
+        f"Unfamiliar conditions: {finding(snapshot, i, FailureMode.DEVIATION)} Too few drives "
+        "were learned to tell whether that is a fault, so check the reading."
     )
 
 
@@ -75,23 +81,23 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
 
 
-def rounded(view: View, i: int, value: float) -> float:
+def rounded(snapshot: Snapshot, i: int, value: float) -> float:
     """To no more digits than the signal can tell apart."""
-    profile = view.learned.profile
-    least = float(profile.spread[i]) * max(float(profile.quantum[i]), 0.01)
+    profile = snapshot.learned.profile
+    least = float(profile.std[i]) * max(float(profile.quantum[i]), 0.01)
     return round(value, -math.floor(math.log10(least * 1.01))) + 0.0
 
 
-def _amount(view: View, i: int, value: float) -> str:
-    return reading(rounded(view, i, value), view.signals[i])
+def _amount(snapshot: Snapshot, i: int, value: float) -> str:
+    return reading(rounded(snapshot, i, value), snapshot.signals[i])
 
 
-def _span(view: View, i: int, low: float, high: float) -> str:
-    if rounded(view, i, low) == rounded(view, i, high):
-        return _amount(view, i, high)
-    return f"{rounded(view, i, low):g} to {_amount(view, i, high)}"
+def _span(snapshot: Snapshot, i: int, low: float, high: float) -> str:
+    if rounded(snapshot, i, low) == rounded(snapshot, i, high):
+        return _amount(snapshot, i, high)
+    return f"{rounded(snapshot, i, low):g} to {_amount(snapshot, i, high)}"
 
 
-def _names(view: View, signals: Sequence[int]) -> str:
-    *first, last = (view.signals[i].name for i in signals[:_NAMED])
+def _names(snapshot: Snapshot, signals: Sequence[int]) -> str:
+    *first, last = (snapshot.signals[i].name for i in signals[:_NAMED])
     return f"{', '.join(first)} and {last}" if first else last

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vgatewayd.diagnosis.isolation.rules import Manner
-from vgatewayd.diagnosis.model import residuals as symptom
+from vgatewayd.diagnosis.isolation.rules import FailureMode
+from vgatewayd.diagnosis.model import residuals as residual
 from vgatewayd.diagnosis.model.inputs import ANCHOR, INPUTS, gather
-from vgatewayd.diagnosis.model.snapshot import View
+from vgatewayd.diagnosis.model.snapshot import Snapshot
 from vgatewayd.diagnosis.model.tracker import TICK_S
 from vgatewayd.diagnosis.model.virtual_sensors import (
-    BY_OUTSIDERS,
-    BY_PARTNERS,
+    BY_ALL_SIGNALS,
+    BY_OTHER_PARTS,
     EXPECTED,
-    SPREAD,
+    STD,
     network_outputs,
 )
 
@@ -30,7 +30,7 @@ PENDING = -2.0  # A score this near its threshold does not look well.
 class Retest:
     """Tests a fault's first suspect again. Values are in the signal's own unit."""
 
-    manner: Manner
+    mode: FailureMode
     value: float  # when the fault was confirmed
     expected: tuple[float, float]
     is_from_earlier_drive: bool = False
@@ -39,51 +39,51 @@ class Retest:
     def restart(self) -> None:
         self.is_from_earlier_drive, self.passed_s = True, 0.0
 
-    def has_passed(self, view: View, suspects: list[int]) -> bool:
-        heard = [i for i in suspects if view.judged[i]]
+    def has_passed(self, snapshot: Snapshot, suspects: list[int]) -> bool:
+        heard = [i for i in suspects if snapshot.tested[i]]
         if suspects[0] not in heard:
             return False
-        errors = np.abs(view.symptoms[heard][:, [symptom.ERROR_30, symptom.OUTSIDE_30]])
-        looks_well = view.excess[heard].max() < PENDING and errors.max() < 1
-        passed_s = self.passed_s + TICK_S * self._support(view, suspects[0])
+        errors = np.abs(snapshot.residuals[heard][:, [residual.ERROR_30, residual.OUTSIDE_30]])
+        looks_well = snapshot.excess[heard].max() < PENDING and errors.max() < 1
+        passed_s = self.passed_s + TICK_S * self._support(snapshot, suspects[0])
         self.passed_s = max(passed_s, 0.0) if looks_well else 0.0
         return self.passed_s >= HEAL_S
 
-    def _support(self, view: View, i: int) -> float:
+    def _support(self, snapshot: Snapshot, i: int) -> float:
         """The log likelihood ratio of health to the fault, within ±1."""
-        if self.manner is Manner.ERRATIC:
+        if self.mode is FailureMode.ERRATIC:
             return 1.0
-        if self.manner is Manner.FROZEN:
-            return float(view.track.state[i, symptom.STILL_S] < HEAL_S / 2)
-        opinions = view.track.opinions[i]
-        kind = min(BY_PARTNERS, BY_OUTSIDERS, key=lambda kind: opinions[kind, SPREAD])
-        error = self._error_if_faulty(view, i, kind)
-        ratio = error * (error / 2 - view.gap(i, kind)) / opinions[kind, SPREAD] ** 2
+        if self.mode is FailureMode.STUCK:
+            return float(snapshot.track.state[i, residual.STILL_S] < HEAL_S / 2)
+        predictions = snapshot.track.predictions[i]
+        kind = min(BY_ALL_SIGNALS, BY_OTHER_PARTS, key=lambda kind: predictions[kind, STD])
+        error = self._error_if_faulty(snapshot, i, kind)
+        ratio = error * (error / 2 - snapshot.gap(i, kind)) / predictions[kind, STD] ** 2
         return float(np.clip(ratio, -1, 1))
 
-    def _error_if_faulty(self, view: View, i: int, kind: int) -> float:
+    def _error_if_faulty(self, snapshot: Snapshot, i: int, kind: int) -> float:
         """The least standardised error that the fault would give at present."""
-        profile, (low, high) = view.learned.profile, self.expected
-        middle, spread = (low + high) / 2, float(profile.spread[i])
+        profile, (low, high) = snapshot.learned.profile, self.expected
+        middle, std = (low + high) / 2, float(profile.std[i])
         error = np.copysign(max(abs(self.value - middle), high - middle), self.value - middle)
-        error /= spread
+        error /= std
         if self.is_from_earlier_drive:
-            error -= _anchor_effect(view, i, kind, error)
+            error -= _anchor_effect(snapshot, i, kind, error)
         # The fault may be a gain, or need load, and so be smaller lower down in the range.
-        then = (middle - float(profile.mean[i])) / spread - profile.low[i]
-        now = view.track.opinions[i, kind, EXPECTED] - profile.low[i]
+        then = (middle - float(profile.mean[i])) / std - profile.low[i]
+        now = snapshot.track.predictions[i, kind, EXPECTED] - profile.low[i]
         return float(error * np.clip(now / then, 0, 1) if then > 0 else error)
 
 
-def _anchor_effect(view: View, i: int, kind: int, error: float) -> float:
+def _anchor_effect(snapshot: Snapshot, i: int, kind: int, error: float) -> float:
     """How far a prediction follows an error that was in the drive's first reading already."""
-    sensors, slow = view.learned.sensors, view.learned.profile.slow[i]
-    memory, own = view.track.memory.copy(), len(view.signals) + i
+    sensors, slow = snapshot.learned.sensors, snapshot.learned.profile.slow[i]
+    memory, own = snapshot.track.memory.copy(), len(snapshot.signals) + i
     inputs, hidden = np.zeros(INPUTS, np.float32), np.zeros(sensors.first.shape[2], np.float32)
     network = sensors.first[i, kind], sensors.second[i, kind], sensors.last[i, kind]
     predictions = []
     for _ in range(2):
-        gather(memory, sensors.partners[i, kind], own, 0.0, slow, inputs)
+        gather(memory, sensors.regressors[i, kind], own, 0.0, slow, inputs)
         value, _ = network_outputs(*network, inputs, hidden)
         predictions.append(value * sensors.error[i, kind] + hidden[-1])
         memory[own, ANCHOR] -= error

@@ -13,7 +13,7 @@ import numpy as np
 
 from vgatewayd.config.limit import Limit
 from vgatewayd.core.frames import Array
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.limits.conditions import Conditions
 from vgatewayd.diagnosis.limits.pump import Pump
 from vgatewayd.diagnosis.limits.table import LIMITS, Band, When, above, below
@@ -93,7 +93,7 @@ class Limits:
             self._add_configured(limit)
         self._configured = {test.column for test in self._tests}
 
-    def restore(self, faults: Sequence[Verdict]) -> None:
+    def restore(self, faults: Sequence[TestResult]) -> None:
         """The config may have moved a limit since, so a fault goes to the nearest on its side."""
         self._add_built_in()
         for fault in faults:
@@ -103,7 +103,7 @@ class Limits:
                 test.in_danger, test.part, test.name = True, fault.name, fault.test
                 test.failed_rpm = fault.evidence.get("engine_speed") or nan
 
-    def test(self, batch: Batch) -> list[Verdict]:
+    def test(self, batch: Batch) -> list[TestResult]:
         self._add_built_in()
         windows = batch.windows
         if not len(windows.ends):
@@ -120,10 +120,12 @@ class Limits:
         ]
         return sorted(results, key=lambda result: result.time)
 
-    def _result(self, test: _LimitTest, time: float, onset: float, value: float) -> Verdict:
+    def _result(self, test: _LimitTest, time: float, onset: float, value: float) -> TestResult:
         signal, side = test.signal, "above" if test.is_upper else "below"
         test.name = test.name or f"{signal.name} {side} {test.band.limit:g}"
-        passed = Verdict(time, "part", test.part, "safe", "It is within its limit.", test=test.name)
+        passed = TestResult(
+            time, "part", test.part, "safe", "It is within its limit.", test=test.name
+        )
         if not test.in_danger:
             return passed
         failed = replace(passed, state="danger", evidence={"onset": onset})
@@ -169,7 +171,7 @@ class Limits:
         self._columns_seen = len(signals)
 
 
-def _could_raise(test: _LimitTest, fault: Verdict) -> bool:
+def _could_raise(test: _LimitTest, fault: TestResult) -> bool:
     if not fault.suspects:
         side = "above" if test.is_upper else "below"
         return test.signal.private and fault.test.startswith(f"{test.signal.name} {side} ")

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from vgatewayd.core.frames import NO_FRAMES, OWN, Frames, frame, payload
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.loopback.probes import Question, Reply, question
 from vgatewayd.diagnosis.loopback.table import PASSIVE, Result, Row, Table
 from vgatewayd.diagnosis.monitor import Batch
@@ -67,7 +67,7 @@ class Loopback:
         self._free_at = self._looked_at = -inf
         self._heard_at: dict[int, float] = {}
         self._faulty_buses: set[int] = set()
-        self.verdicts: list[Verdict] = []
+        self.verdicts: list[TestResult] = []
 
     @property
     def probing(self) -> Row | None:
@@ -84,13 +84,13 @@ class Loopback:
             first = self._flight.deadline
         return max(first, self._free_at, self._looked_at + LOOK_AGAIN_S)
 
-    def restore(self, faults: Sequence[Verdict]) -> None:
+    def restore(self, faults: Sequence[TestResult]) -> None:
         for fault in faults:
             if row := self._table.row(self._signal(fault.name)):
                 row.blamed.append(fault.name)
                 self._enqueue(row, NODE_GAP_S)
 
-    def test(self, batch: Batch) -> list[Verdict]:
+    def test(self, batch: Batch) -> list[TestResult]:
         """Probes run as frames arrive, so their results are given at the batch's end."""
         self.doubt(batch.results)
         results, self.verdicts = self.verdicts, []
@@ -100,7 +100,7 @@ class Loopback:
         row = self._table.row(self._signal(sensor))
         return row.evidence() if row else dict(PASSIVE)
 
-    def doubt(self, verdicts: Iterable[Verdict]) -> None:
+    def doubt(self, verdicts: Iterable[TestResult]) -> None:
         """Queue the node of each doubted sensor, and look soon at a failed one that changes."""
         for verdict in verdicts:
             if verdict.kind != "sensor":
@@ -245,7 +245,7 @@ class Loopback:
             "source": row.probe.node,
             "loopback": row.evidence(),
         }
-        self.verdicts.append(Verdict(now, kind, name, state, reason, suspects, evidence))
+        self.verdicts.append(TestResult(now, kind, name, state, reason, suspects, evidence))
 
     def _enqueue(self, row: Row, pause_s: float) -> None:
         row.pause_s = pause_s

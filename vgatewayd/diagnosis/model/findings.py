@@ -1,11 +1,11 @@
-"""What an examiner makes of the vehicle at one tick."""
+"""What a detector makes of the vehicle at one tick."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from vgatewayd.core.frames import Array
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Findings(NamedTuple):
     handed_over: frozenset[str] = frozenset()  # the tests whose fault is now another monitor's
 
 
-class Examiner(Protocol):
-    def restore(self, faults: Sequence[Verdict]) -> list[Verdict]:
+class Detector(Protocol):
+    def restore(self, faults: Sequence[TestResult]) -> list[TestResult]:
         """Take up standing faults, and give those that this model can test."""
 
     def restart(self) -> None:
@@ -39,5 +39,5 @@ class Examiner(Protocol):
     def follow(self, readings: Array) -> tuple[Array, Array]:
         """Take windows, and give the band [window, signal] in which each signal was expected."""
 
-    def examine(self, time: float, faulty: Array) -> Findings:
+    def detect(self, time: float, faulty: Array) -> Findings:
         """`faulty` says for each signal whether the rebound check blames it."""

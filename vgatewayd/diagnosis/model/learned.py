@@ -1,7 +1,7 @@
 """What `learn` finds, as tables of plain arrays: predictors, a calibration and a reference.
 
 Signals are in one order throughout: the judged ones part by part, and then those that only serve
-as partners.
+as regressors.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from vgatewayd.diagnosis.model.recurrent import Recurrent
 from vgatewayd.diagnosis.model.vehicle_network import VehicleNetwork
 from vgatewayd.diagnosis.model.virtual_sensors import VirtualSensors
 
-TWIN_CORRELATION = 0.95
+REDUNDANT_CORRELATION = 0.95
 BOTH, FORESTS, RECURRENT = range(3)  # whose score
 
 
@@ -36,7 +36,7 @@ class Calibration(NamedTuple):
     """How the predictors err on healthy drives that they never saw. It alone sets sensitivity."""
 
     norms: Norms
-    bands: Array  # [signal], how many spreads from the expected value hold most healthy readings
+    bands: Array  # [signal], the half-width of the expected band, in standard deviations
     thresholds: Array  # [BOTH | FORESTS | RECURRENT, judged signal]
 
     @property
@@ -59,7 +59,7 @@ class Unseen(NamedTuple):
         return bool(self.inexperience[0] > 0.5)
 
 
-class Kin(NamedTuple):
+class Correlated(NamedTuple):
     signals: Array  # [signal, k], those that move most like it; -1 is none
     correlations: Array  # [signal, k]
 
@@ -68,7 +68,7 @@ class Reference(NamedTuple):
     """How the vehicle behaved when it was learned."""
 
     profile: Profile
-    kin: Kin
+    correlated: Correlated
     unseen: Unseen
 
 
@@ -96,7 +96,7 @@ class PaperLearned(NamedTuple):
 
     part_of: Array
     mean: Array
-    spread: Array
+    std: Array
     forests: tuple[Forest, ...]
     recurrents: tuple[Recurrent, ...]  # each for a group of parts
     group_of: Array  # [part]

@@ -16,7 +16,7 @@ from vgatewayd.diagnosis.model.inputs import Profile
 from vgatewayd.diagnosis.model.learned import (
     Calibration,
     Classifiers,
-    Kin,
+    Correlated,
     Learned,
     PaperLearned,
     Predictors,
@@ -31,7 +31,7 @@ VERSION = "1"
 
 _FIELDS: dict[Any, str] = {
     Forest: "features thresholds leaves alphas sharpness",
-    Kin: "signals correlations",
+    Correlated: "signals correlations",
     Norms: "centre scale scale_below neighbours traits",
     Profile: "mean spread low high quantum step travel period slow leeway seasonal judged "
     "restless geared_to ratio_origin in_gear",
@@ -84,7 +84,7 @@ def migrate_arrays(method: str, stored: Mapping[str, Array]) -> Learned | PaperL
     predictors = Predictors(_table(VirtualSensors, "sensors", arrays), classifiers, vehicle)
     reference = Reference(
         _table(Profile, "profile", arrays),
-        _table(Kin, "kin", arrays),
+        _table(Correlated, "kin", arrays),
         _table(Unseen, "unseen", arrays),
     )
     return Learned(arrays["part_of"], predictors, _calibration(arrays), reference)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.core.verdicts import SEVERITY, Verdict
+from vgatewayd.core.verdicts import SEVERITY, TestResult
 from vgatewayd.diagnosis.model.file import Model
-from vgatewayd.diagnosis.model.findings import STARTING, Examiner, Finding, Findings
+from vgatewayd.diagnosis.model.findings import STARTING, Detector, Finding, Findings
 from vgatewayd.diagnosis.model.learned import BOTH, FORESTS, RECURRENT, Learned
 from vgatewayd.diagnosis.model.needs import MIN_HOURS, minutes_lacking
-from vgatewayd.diagnosis.model.paper_detector import PaperExaminer
+from vgatewayd.diagnosis.model.paper_detector import PaperDetector
 from vgatewayd.diagnosis.model.readings import PAUSE_S, to_readings
-from vgatewayd.diagnosis.model.residual_detector import HealthExaminer
+from vgatewayd.diagnosis.model.residual_detector import ResidualDetector
 from vgatewayd.diagnosis.model.tracker import TICK_S
 from vgatewayd.diagnosis.model.vehicle_network import vehicle_scores
 from vgatewayd.diagnosis.monitor import Batch, Expectation
@@ -32,34 +32,34 @@ _UNDER_A_FAULT = "A fault stands on it."
 _HEALED = "It agrees with the other signals again."
 
 
-class Diagnoser:
+class ModelMonitor:
     def __init__(self, model: Model, catalog: Catalog) -> None:
         model.check_fit(catalog)
         self._model, self._buses = model, catalog.directory.bus_names
         self._columns = np.array([catalog.column(name) for name in model.signals], int)
         self._signals = [catalog.signals[column] for column in self._columns]
         self._is_private = np.array([signal.private for signal in self._signals], bool)
-        self._examiner = self._make_examiner()
+        self._detector = self._make_detector()
         self._last_end = -math.inf
         self._parts: list[Finding] = []
-        self._faults: dict[str, Verdict] = {}  # by test
+        self._faults: dict[str, TestResult] = {}  # by test
         self._scores = np.full(len(model.learned_parts) + 1, np.nan)  # the last is the vehicle's
 
-    def restore(self, faults: Sequence[Verdict]) -> None:
-        testable = self._examiner.restore(faults) if self._examiner else []
+    def restore(self, faults: Sequence[TestResult]) -> None:
+        testable = self._detector.restore(faults) if self._detector else []
         self._faults = {fault.test: fault for fault in testable}
 
-    def test(self, batch: Batch) -> list[Verdict]:
+    def test(self, batch: Batch) -> list[TestResult]:
         results, expectation = self.assess(batch.windows)
         batch.expectations.extend(filter(None, [expectation]))
         return results
 
-    def assess(self, windows: Windows) -> tuple[list[Verdict], Expectation | None]:
+    def assess(self, windows: Windows) -> tuple[list[TestResult], Expectation | None]:
         ends = windows.ends.tolist()
         verdicts = (
             list(self._first_verdicts(ends[0])) if ends and math.isinf(self._last_end) else []
         )
-        if not (self._examiner and ends):
+        if not (self._detector and ends):
             self._last_end = ends[-1] if ends else self._last_end
             return verdicts, None
         cells = windows.cells[:, self._columns]
@@ -69,28 +69,28 @@ class Diagnoser:
         scores, first = np.empty((len(ends), len(self._scores))), 0
         for index, end in enumerate(ends):
             if abs(end - self._last_end) > PAUSE_S:
-                self._examiner.restart()
+                self._detector.restart()
             self._last_end, is_tick = end, end % TICK_S == 0
             if is_tick or index + 1 == len(ends) or abs(ends[index + 1] - end) > PAUSE_S:
                 taken = slice(first, first := index + 1)
-                low[taken], high[taken] = self._examiner.follow(readings[taken])
+                low[taken], high[taken] = self._detector.follow(readings[taken])
                 scores[taken] = self._scores
             if is_tick:
-                verdicts += self._verdicts(end, self._examiner.examine(end, faulty[index]))
+                verdicts += self._verdicts(end, self._detector.detect(end, faulty[index]))
                 scores[index] = self._scores
         parts = self._model.learned_parts
         return verdicts, Expectation(self._columns, low, high, parts, scores[:, :-1], scores[:, -1])
 
-    def _make_examiner(self) -> Examiner | None:
+    def _make_detector(self) -> Detector | None:
         model = self._model
         if isinstance(model.learned, Learned):
             rules = map(model.rules.get, model.signals)
             needed = np.array([bool(rule and rule.presence > _NEARLY_ALWAYS) for rule in rules])
             needed &= ~self._is_private
-            return HealthExaminer(model.learned, self._signals, model.learned_parts, needed)
-        return PaperExaminer(model.learned, model.learned_parts) if model.learned else None
+            return ResidualDetector(model.learned, self._signals, model.learned_parts, needed)
+        return PaperDetector(model.learned, model.learned_parts) if model.learned else None
 
-    def _first_verdicts(self, time: float) -> Iterator[Verdict]:
+    def _first_verdicts(self, time: float) -> Iterator[TestResult]:
         model = self._model
         self._parts = [STARTING] * len(model.learned_parts)
         for part in model.parts:
@@ -101,9 +101,9 @@ class Diagnoser:
             else:
                 minutes = minutes_lacking(model.hours)
                 reason = f"The model needs {minutes} min more of healthy driving to judge parts."
-            yield Verdict(time, "part", part, "unknown", reason, routine=True)
+            yield TestResult(time, "part", part, "unknown", reason, routine=True)
 
-    def _verdicts(self, time: float, findings: Findings) -> Iterator[Verdict]:
+    def _verdicts(self, time: float, findings: Findings) -> Iterator[TestResult]:
         yield from self._changed_faults(time, findings)
         parts, scores = list(findings.parts), findings.scores
         on_parts = [(part, found) for part, found in findings.faults.values() if part is not None]
@@ -128,7 +128,7 @@ class Diagnoser:
             yield self._verdict(time, "vehicle", "", vehicle, {"score": _shown(self._scores[-1])})
         self._parts = parts
 
-    def _changed_faults(self, time: float, findings: Findings) -> Iterator[Verdict]:
+    def _changed_faults(self, time: float, findings: Findings) -> Iterator[TestResult]:
         before, self._faults = self._faults, {}
         for test, (part, found) in findings.faults.items():
             kind = "sensor" if part is None else "part"
@@ -143,7 +143,7 @@ class Diagnoser:
             if not new or (new.kind, new.name) != (old.kind, old.name):
                 state = "ok" if old.kind == "sensor" else "safe"
                 goes_on = bool(new) or test in findings.handed_over
-                yield Verdict(
+                yield TestResult(
                     time, old.kind, old.name, state, _HEALED, test=test, is_reassigned=goes_on
                 )
         for test, new in self._faults.items():
@@ -164,13 +164,13 @@ class Diagnoser:
 
     def _verdict(
         self, time: float, kind: str, name: str, found: Finding, details: Any = None
-    ) -> Verdict:
+    ) -> TestResult:
         suspects = [self._signals[i] for i in found.suspects]
         evidence = dict(found.evidence)
         if suspects:
             evidence |= {"bus": self._buses[suspects[0].bus], "source": suspects[0].node}
         names = tuple(signal.name for signal in suspects)
-        return Verdict(
+        return TestResult(
             time,
             kind,
             name,
@@ -187,7 +187,7 @@ def _gravity(fault: Finding) -> tuple[int, int]:
     return SEVERITY["part"][fault.state], len(fault.suspects)
 
 
-def _summary(fault: Verdict) -> tuple[object, ...]:
+def _summary(fault: TestResult) -> tuple[object, ...]:
     return fault.kind, fault.name, fault.state, fault.reason, fault.suspects
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.model.findings import SAFE, Finding, Findings
 from vgatewayd.diagnosis.model.forest import signed_results, single_tree_probabilities
 from vgatewayd.diagnosis.model.learned import PaperLearned
@@ -18,12 +18,12 @@ _FAULTS = ("check", "danger")
 _UNHEARD = Finding("unknown", "None of its signals has a reading.", routine=True)
 
 
-def raw_inputs(readings: Array, mean: Array, spread: Array) -> Array:
+def raw_inputs(readings: Array, mean: Array, std: Array) -> Array:
     """A faulty or missing sensor's input is 0."""
-    return np.nan_to_num((readings[..., VALUE] - mean) / spread).clip(-50, 50).astype(np.float32)
+    return np.nan_to_num((readings[..., VALUE] - mean) / std).clip(-50, 50).astype(np.float32)
 
 
-class PaperExaminer:
+class PaperDetector:
     def __init__(self, learned: PaperLearned, parts: Sequence[str]) -> None:
         self._learned, self._names = learned, parts
         self._findings = [_UNHEARD] * len(parts)
@@ -31,7 +31,7 @@ class PaperExaminer:
         self._contrary_ticks = [0] * len(parts)
         self.restart()
 
-    def restore(self, faults: Sequence[Verdict]) -> list[Verdict]:
+    def restore(self, faults: Sequence[TestResult]) -> list[TestResult]:
         testable = [fault for fault in faults if fault.kind == "part" and fault.name in self._names]
         for fault in testable:
             part = self._names.index(fault.name)
@@ -44,8 +44,8 @@ class PaperExaminer:
         self._recurrent = np.ones(len(self._names), np.float32)
 
     def follow(self, readings: Array) -> tuple[Array, Array]:
-        part_of, mean, spread, _, recurrents, group_of, _ = self._learned
-        inputs = raw_inputs(readings, mean, spread)
+        part_of, mean, std, _, recurrents, group_of, _ = self._learned
+        inputs = raw_inputs(readings, mean, std)
         for group, (network, state) in enumerate(zip(recurrents, self._states, strict=True)):
             own = np.ascontiguousarray(inputs[:, None, group_of[part_of] == group])
             self._recurrent[group_of == group] = recurrent_scores(network, own, state)[-1, 0]
@@ -53,7 +53,7 @@ class PaperExaminer:
         nothing = np.full(readings.shape[:2], np.nan, np.float32)
         return nothing, nothing
 
-    def examine(self, time: float, faulty: Array) -> Findings:
+    def detect(self, time: float, faulty: Array) -> Findings:
         part_of = self._learned.part_of
         probabilities = [
             single_tree_probabilities(forest, self._inputs[:, part_of == part].copy())[0]

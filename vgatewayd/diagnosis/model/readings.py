@@ -7,7 +7,7 @@ from vgatewayd.signals.windows import FAULTY, UNAVAILABLE, WINDOW_S
 
 # Readings are float32 [window, signal, 3].
 VALUE = 0  # NaN while the sensor is unavailable or faulty
-TRAVEL = 1  # the mean change from sample to sample; NaN if the window brought no sample
+ABS_CHANGE = 1  # the mean change from sample to sample; NaN if the window brought no sample
 AGE = 2  # seconds from the value's moment to the window's end
 
 PAUSE_S = 2.0  # after a longer gap between windows, the recent past says nothing of the present
@@ -18,6 +18,8 @@ def to_readings(cells: Array) -> Array:
     count, state = cells["count"], cells["state"]
     usable = (state != UNAVAILABLE) & (state != FAULTY) & np.isfinite(cells["mean"])
     readings[..., VALUE] = np.where(usable, cells["mean"], np.nan)
-    readings[..., TRAVEL] = np.where(count > 0, cells["travel"] / np.maximum(count, 1), np.nan)
+    readings[..., ABS_CHANGE] = np.where(
+        count > 0, cells["abs_change"] / np.maximum(count, 1), np.nan
+    )
     readings[..., AGE] = np.where(count > 1, WINDOW_S / 2, cells["age"])
     return readings

@@ -1,8 +1,10 @@
-"""Symptoms: running measures of how a signal differs from the opinions on it.
+"""Residual features: running measures of how a signal differs from the predictions on it.
 
-An error is in units of the opinion's own spread, and compressed, so that one wild sample weighs
-little. A number in a name is a time scale in seconds. A shift is an error less its own slow
-average, which finds a new fault even where the opinion is always somewhat wrong.
+An error is in units of the prediction's own standard deviation, and compressed, so that one wild
+sample weighs little.
+
+A number in a name is a time scale in seconds. A shift is an error less its own slow
+average, which finds a new fault even where the prediction is always somewhat wrong.
 """
 
 import math
@@ -13,9 +15,6 @@ from vgatewayd.diagnosis.model.inputs import (
     ANCHOR,
     DOUBT,
     ELAPSED,
-    LEVEL,
-    LEVEL_BINS,
-    LEVEL_REACH,
     MEAN_60,
     MEAN_300,
     MOMENT,
@@ -23,39 +22,42 @@ from vgatewayd.diagnosis.model.inputs import (
     RATIO_BIN,
     RATIO_BINS,
     SETTLING_S,
+    Z_BINS,
+    Z_RANGE,
+    Z_SCORE,
     Profile,
     is_stale,
 )
-from vgatewayd.diagnosis.model.readings import AGE, TRAVEL, VALUE
+from vgatewayd.diagnosis.model.readings import ABS_CHANGE, AGE, VALUE
 from vgatewayd.diagnosis.model.virtual_sensors import (
-    BY_OUTSIDERS,
+    BY_ALL_SIGNALS,
+    BY_OTHER_PARTS,
     BY_OWN_PAST,
-    BY_PARTNERS,
-    CLEAR_SPREAD,
+    CLEAR_STD,
     EXPECTED,
-    SPREAD,
+    STD,
 )
 from vgatewayd.signals.windows import WINDOW_S
 
-# Symptoms with a direction.
-ERROR_2, ERROR_8, ERROR_30, ERROR_120, SHIFT_8, SHIFT_30 = range(6)  # by its partners
-OUTSIDE_4, OUTSIDE_30, OUTSIDE_SHIFT = range(6, 9)  # by outsiders
-GAP_8, GAP_SHIFT = range(9, 11)  # the partners' error, whatever their spread
+# Residual features with a direction.
+ERROR_2, ERROR_8, ERROR_30, ERROR_120, SHIFT_8, SHIFT_30 = range(6)  # by its regressors
+OUTSIDE_4, OUTSIDE_30, OUTSIDE_SHIFT = range(6, 9)  # by other parts' signals
+GAP_8, GAP_SHIFT = range(9, 11)  # the regressors' error, whatever their standard deviation
 CREEP_4, CREEP_30 = range(11, 13)  # errors of its steps
 LEAP, OWN_LEAP = range(13, 15)  # the greatest recent such error; the greatest step as such
 GAIN = 15  # an error that grows with the expected value
 RISE_60, RISE_300, BEYOND = range(16, 19)  # above its own averages; outside the learned range
 SIGNED = 19
-# Symptoms without one.
-SIZE_8, SIZE_30, JITTER_15 = range(19, 22)  # of the partners' error
+# Residual features without one.
+SIZE_8, SIZE_30, JITTER_15 = range(19, 22)  # of the regressors' error
 SURPRISE_4, SURPRISE_15, SURPRISE_60, ZIGZAG_15 = range(22, 26)  # of its steps' errors
 LEAP_AGE, LEAP_KEPT = range(26, 28)  # the share of the leap that stayed as an error
 STILL, MISSED = range(28, 30)  # how unlikely its standstill is; how far it should have meanwhile
 ROUGH_4, ROUGH_30 = range(30, 32)  # its travel from sample to sample
 OUT_OF_GEAR_10, OUT_OF_GEAR_60 = range(32, 34)  # the share of time at none of its usual ratios
 READING, FLOOR, EXPECTATION, UNSURE, DOUBTED, RUNNING = range(34, 40)
-SYMPTOMS = 40
-SYMPTOM_NAMES = (
+RESIDUALS = 40
+RESIDUAL_NAMES = (
     *("error_2", "error_8", "error_30", "error_120", "shift_8", "shift_30"),
     *("outside_4", "outside_30", "outside_shift", "gap_8", "gap_shift", "creep_4", "creep_30"),
     *("jump", "own_jump", "gain", "rise_60", "rise_300", "out_of_range"),
@@ -88,11 +90,13 @@ def _follow(row: Array, column: int, value: float, weight: float) -> None:
 
 
 @kernel
-def _note_errors(row: Array, level: float, opinion: Array, usual: float, dt: float) -> None:
-    expected, spread = opinion[BY_PARTNERS, EXPECTED], opinion[BY_PARTNERS, SPREAD]
-    clarity = opinion[BY_PARTNERS, CLEAR_SPREAD] / spread
-    error = _compress((level - expected) / spread)
-    outside = _compress((level - opinion[BY_OUTSIDERS, EXPECTED]) / opinion[BY_OUTSIDERS, SPREAD])
+def _note_errors(row: Array, z_score: float, prediction: Array, usual: float, dt: float) -> None:
+    expected, std = prediction[BY_ALL_SIGNALS, EXPECTED], prediction[BY_ALL_SIGNALS, STD]
+    clarity = prediction[BY_ALL_SIGNALS, CLEAR_STD] / std
+    error = _compress((z_score - expected) / std)
+    outside = _compress(
+        (z_score - prediction[BY_OTHER_PARTS, EXPECTED]) / prediction[BY_OTHER_PARTS, STD]
+    )
     _follow(row, ERROR_2, error, dt / 2)
     _follow(row, ERROR_8, error, dt / 8)
     _follow(row, ERROR_30, error, dt / 30)
@@ -104,21 +108,21 @@ def _note_errors(row: Array, level: float, opinion: Array, usual: float, dt: flo
     _follow(row, OUTSIDE_30, outside, dt / 30)
     _follow(row, _OUTSIDE_300, outside, dt / 300)
     _follow(row, OUTSIDE_SHIFT, outside - row[_OUTSIDE_300], dt / 10)
-    _follow(row, GAP_8, _compress((level - expected) * clarity / usual), dt / 8)
+    _follow(row, GAP_8, _compress((z_score - expected) * clarity / usual), dt / 8)
     _follow(row, _GAP_300, row[GAP_8], dt / 300)
     row[GAP_SHIFT] = row[GAP_8] - row[_GAP_300]
     _follow(row, GAIN, error * min(max(expected, -2.0), 2.0), dt / 30)
     _follow(row, SIZE_8, abs(error), dt / 8)
     _follow(row, SIZE_30, abs(error), dt / 30)
     _follow(row, JITTER_15, abs(error - row[_ERROR]), dt / 15)
-    _follow(row, UNSURE, _compress(spread / usual), dt / 8)
+    _follow(row, UNSURE, _compress(std / usual), dt / 8)
     row[_ERROR], row[EXPECTATION], row[DOUBTED] = error, expected, 1.0 - clarity
 
 
 @kernel
-def _note_step(row: Array, miss: float, spread: float, own_step: float, dt: float) -> None:
+def _note_step(row: Array, miss: float, std: float, own_step: float, dt: float) -> None:
     """`miss` is how far the reading is from where its own past put it."""
-    error = _compress(miss / spread)
+    error = _compress(miss / std)
     _follow(row, CREEP_4, error, dt / 4)
     _follow(row, CREEP_30, error, dt / 30)
     bounded = min(abs(error), 4.0)
@@ -149,7 +153,7 @@ def _note_ratio(
         return
     out, own, other = 0.0, reading[i, VALUE], reading[j, VALUE]
     if memory[j, DOUBT] < 0.05:
-        if not (min(row[READING], memory[j, LEVEL]) > MOVING and own > 0 and other > 0):
+        if not (min(row[READING], memory[j, Z_SCORE]) > MOVING and own > 0 and other > 0):
             return
         place = (math.log(own / other) - profile.ratio_origin[i]) / RATIO_BIN
         out = 1.0 - profile.in_gear[i, int(min(max(place, 0.0), RATIO_BINS - 1.0))]
@@ -158,10 +162,10 @@ def _note_ratio(
 
 
 @inline_kernel
-def _stalls(state: Array, partners: Array) -> bool:
-    """Whether a partner stands unusually still too: then the sender or the logger has stalled."""
+def _stalls(state: Array, regressors: Array) -> bool:
+    """Whether a regressor stands unusually still too: then the sender or the logger has stalled."""
     stalls = False
-    for j in partners:
+    for j in regressors:
         stalls |= j >= 0 and state[j, STILL_S] >= 1.5 and state[j, _RESTLESS] > _STALL
     return stalls
 
@@ -171,62 +175,65 @@ def observe(
     state: Array,
     profile: Profile,
     errors: Array,
-    partners: Array,
+    regressors: Array,
     memory: Array,
     reading: Array,
-    opinions: Array,
+    predictions: Array,
 ) -> None:
-    """Renew the symptoms of each signal that has a new reading. `RUNNING` is 0 for one unjudged."""
-    mean, spread, low, high, quantum, step, usual_travel, period, slow = profile[:9]
-    judged, restless = profile.judged, profile.restless
+    """Update the features of each signal with a new reading. `RUNNING` is 0 for one not tested."""
+    mean, std, low, high, quantum, step, usual_abs_change, period, slow = profile[:9]
+    tested, restless = profile.tested, profile.restless
     count = len(reading)
     for i in range(count):
         row, own = state[i], count + i
-        level, travel = (reading[i, VALUE] - mean[i]) / spread[i], reading[i, TRAVEL] / spread[i]
+        z_score, abs_change = (
+            (reading[i, VALUE] - mean[i]) / std[i],
+            reading[i, ABS_CHANGE] / std[i],
+        )
         row[_WAITED_S] += WINDOW_S
-        if not judged[i] or math.isnan(level) or is_stale(reading[i, AGE], period[i]):
+        if not tested[i] or math.isnan(z_score) or is_stale(reading[i, AGE], period[i]):
             row[RUNNING] = 0.0
             continue
-        if math.isnan(travel):
+        if math.isnan(abs_change):
             continue
         dt, row[_WAITED_S] = min(row[_WAITED_S], 3 * period[i]), 0.0
-        opinion = opinions[i]
-        expected, last_expected = opinion[BY_PARTNERS, EXPECTED], row[_EXPECTED]
-        row[_EXPECTED], row[_RAW] = expected, level - expected
+        prediction = predictions[i]
+        expected, last_expected = prediction[BY_ALL_SIGNALS, EXPECTED], row[_EXPECTED]
+        row[_EXPECTED], row[_RAW] = expected, z_score - expected
         if memory[own, ELAPSED] < SETTLING_S:
-            row[FLOOR], row[_RAW_8] = level, level - expected
+            row[FLOOR], row[_RAW_8] = z_score, z_score - expected
             continue
-        usual = errors[i, BY_PARTNERS] + quantum[i] / 2
-        _note_errors(row, level, opinion, usual, dt)
+        usual = errors[i, BY_ALL_SIGNALS] + quantum[i] / 2
+        _note_errors(row, z_score, prediction, usual, dt)
         if memory[own, MOMENT] < math.inf:
             late = max(1.0, dt / (period[i] + WINDOW_S)) ** 2
-            own_step = _compress((level - memory[own, LEVEL]) / (step[i] * late))
-            miss = level - opinion[BY_OWN_PAST, EXPECTED]
-            _note_step(row, miss, opinion[BY_OWN_PAST, SPREAD] * late, own_step, dt)
-        if travel > 0:
+            own_step = _compress((z_score - memory[own, Z_SCORE]) / (step[i] * late))
+            miss = z_score - prediction[BY_OWN_PAST, EXPECTED]
+            _note_step(row, miss, prediction[BY_OWN_PAST, STD] * late, own_step, dt)
+        if abs_change > 0:
             row[STILL_S] = row[_STILL] = row[_MISSED] = 0.0
         else:
-            place = min(max((level / LEVEL_REACH + 1) / 2, 0.0), 0.999)
-            surprise = row[_RESTLESS] = restless[i, int(place * LEVEL_BINS)]
-            if _stalls(state, partners[i, BY_PARTNERS]):
+            place = min(max((z_score / Z_RANGE + 1) / 2, 0.0), 0.999)
+            surprise = row[_RESTLESS] = restless[i, int(place * Z_BINS)]
+            if _stalls(state, regressors[i, BY_ALL_SIGNALS]):
                 surprise = 0.0
             row[STILL_S] += dt
             row[_STILL] += surprise
             moved = abs(expected - last_expected) * (1.0 - row[DOUBTED]) * min(surprise, 1.0)
-            row[_MISSED] += min(moved / (quantum[i] + opinion[BY_PARTNERS, SPREAD] / 2), 3.0)
+            row[_MISSED] += min(moved / (quantum[i] + prediction[BY_ALL_SIGNALS, STD] / 2), 3.0)
         row[STILL], row[MISSED] = _compress(row[_STILL] / 4), _compress(row[_MISSED])
         _note_ratio(row, profile, i, reading, memory, dt)
-        rough = _compress(travel / usual_travel[i])
+        rough = _compress(abs_change / usual_abs_change[i])
         _follow(row, ROUGH_4, rough, dt / 4)
         _follow(row, ROUGH_30, rough, dt / 30)
-        row[RISE_60] = _compress(level - memory[own, MEAN_60])
-        row[RISE_300] = _compress(level - memory[own, MEAN_300])
+        row[RISE_60] = _compress(z_score - memory[own, MEAN_60])
+        row[RISE_300] = _compress(z_score - memory[own, MEAN_300])
         # A slow signal that began past the end of its range may well go further.
         anchor, slack = memory[own, ANCHOR] * slow[i], _SLACK * slow[i]
         lowest = anchor - slack if anchor < low[i] else low[i] - profile.seasonal[i]
         highest = anchor + slack if anchor > high[i] else high[i] + profile.seasonal[i]
-        beyond = (level - min(max(level, lowest), highest)) * (1.0 - row[DOUBTED])
+        beyond = (z_score - min(max(z_score, lowest), highest)) * (1.0 - row[DOUBTED])
         _follow(row, BEYOND, _compress(beyond / usual), dt / 4)
-        _follow(row, FLOOR, level, 1.0 if level < row[FLOOR] else dt / 120)
-        row[READING] = _compress(level)
+        _follow(row, FLOOR, z_score, 1.0 if z_score < row[FLOOR] else dt / 120)
+        row[READING] = _compress(z_score)
         row[RUNNING] = min(memory[own, ELAPSED] / 600.0, 1.0)

@@ -52,7 +52,7 @@ def _size_term(rows: Array, odds: Array) -> Array:
     return np.minimum(term, _MOST_SIZE_TERM)
 
 
-class Weigher:
+class Scorer:
     """Runs the forests (RPS) and the recurrent networks (PSM) through one drive."""
 
     def __init__(self, classifiers: Classifiers, part_of: Array) -> None:
@@ -62,7 +62,7 @@ class Weigher:
         self._evidence = np.full((3, count), NO_EVIDENCE, np.float32)
         self.likeliest = self._evidence[BOTH].copy()  # the last odds of being the culprit
 
-    def weigh(self, rows: Array, judged: Array) -> Array:
+    def score(self, rows: Array, tested: Array) -> Array:
         """Scores [tick, BOTH | FORESTS | RECURRENT, signal] for rows [tick, signal, feature]."""
         ticks, count, width = rows.shape
         odds = np.zeros((ticks, 3, count), np.float32)
@@ -77,7 +77,7 @@ class Weigher:
         odds = np.minimum(np.maximum(odds, NO_EVIDENCE), _MOST_LOG_ODDS)
         odds[:, BOTH] = weights[0] * odds[:, FORESTS] + weights[1] * odds[:, RECURRENT]
         self.likeliest = odds[-1, BOTH].copy()
-        odds = np.where(judged[:, None], odds + _size_term(rows, odds), np.float32(NO_EVIDENCE))
+        odds = np.where(tested[:, None], odds + _size_term(rows, odds), np.float32(NO_EVIDENCE))
         for tick in range(ticks):
             self._evidence += _SMOOTHING * (odds[tick] - self._evidence)
             odds[tick] = self._evidence

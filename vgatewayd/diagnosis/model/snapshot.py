@@ -7,18 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.model.inputs import ELAPSED, LEVEL
-from vgatewayd.diagnosis.model.learned import TWIN_CORRELATION, Learned
-from vgatewayd.diagnosis.model.residuals import RUNNING, SYMPTOMS
+from vgatewayd.diagnosis.model.inputs import ELAPSED, Z_SCORE
+from vgatewayd.diagnosis.model.learned import REDUNDANT_CORRELATION, Learned
+from vgatewayd.diagnosis.model.residuals import RESIDUALS, RUNNING
 from vgatewayd.diagnosis.model.tracker import Track
-from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS, CLEAR_SPREAD, EXPECTED
+from vgatewayd.diagnosis.model.virtual_sensors import BY_ALL_SIGNALS, CLEAR_STD, EXPECTED
 from vgatewayd.signals.signal import Signal
 
 CALM = -2.0  # log odds, under which a signal shows nothing
 
 
 @dataclass
-class View:
+class Snapshot:
     learned: Learned
     signals: Sequence[Signal]
     track: Track
@@ -27,15 +27,15 @@ class View:
     odds: Array  # [judged signal], that it is the culprit and not a victim
 
     @cached_property
-    def symptoms(self) -> Array:
-        """[judged signal, symptom], in healthy scales: past ±1 is unusual."""
+    def residuals(self) -> Array:
+        """[judged signal, residual feature], in healthy scales: past ±1 is unusual."""
         norms = self.learned.calibration.norms
-        return norms.relative(self.track.state[:, :SYMPTOMS])[: len(self.excess)]
+        return norms.relative(self.track.state[:, :RESIDUALS])[: len(self.excess)]
 
     @cached_property
-    def levels(self) -> Array:
+    def z_scores(self) -> Array:
         """[judged signal], its standardised reading."""
-        return self.track.memory[len(self.signals) :, LEVEL][: len(self.excess)]
+        return self.track.memory[len(self.signals) :, Z_SCORE][: len(self.excess)]
 
     @cached_property
     def masked(self) -> Array:
@@ -43,36 +43,38 @@ class View:
         return self.track.masked[: len(self.excess)]
 
     @cached_property
-    def judged(self) -> Array:
+    def tested(self) -> Array:
         return self.track.state[: len(self.excess), RUNNING] > 0
 
     def value(self, i: int) -> float:
-        return self.in_unit(i, self.levels[i])
+        return self.in_unit(i, self.z_scores[i])
 
-    def gap(self, i: int, opinion: int = BY_PARTNERS) -> float:
+    def gap(self, i: int, prediction: int = BY_ALL_SIGNALS) -> float:
         """How far the reading is above what is expected, standardised."""
-        return float(self.levels[i] - self.track.opinions[i, opinion, EXPECTED])
+        return float(self.z_scores[i] - self.track.predictions[i, prediction, EXPECTED])
 
     def running_s(self, i: int) -> float:
         return float(self.track.memory[len(self.signals) + i, ELAPSED])
 
-    def expected(self, i: int, opinion: int = BY_PARTNERS) -> tuple[float, float]:
-        middle, spread = self.track.opinions[i, opinion, [EXPECTED, CLEAR_SPREAD]]
-        reach, signal = spread * self.learned.calibration.bands[i], self.signals[i]
+    def expected(self, i: int, prediction: int = BY_ALL_SIGNALS) -> tuple[float, float]:
+        middle, std = self.track.predictions[i, prediction, [EXPECTED, CLEAR_STD]]
+        reach, signal = std * self.learned.calibration.bands[i], self.signals[i]
         band = self.in_unit(i, middle - reach), self.in_unit(i, middle + reach)
         low, high = np.clip(band, signal.lowest, signal.highest).tolist()
         return low, high
 
-    def is_as_expected(self, i: int, opinion: int = BY_PARTNERS) -> bool:
-        low, high = self.expected(i, opinion)
-        step = float(self.learned.profile.quantum[i] * self.learned.profile.spread[i])
+    def is_as_expected(self, i: int, prediction: int = BY_ALL_SIGNALS) -> bool:
+        low, high = self.expected(i, prediction)
+        step = float(self.learned.profile.quantum[i] * self.learned.profile.std[i])
         return low - step / 2 <= self.value(i) <= high + step / 2
 
-    def in_unit(self, i: int, level: float) -> float:
+    def in_unit(self, i: int, z_score: float) -> float:
         profile = self.learned.profile
-        return float(level) * float(profile.spread[i]) + float(profile.mean[i])
+        return float(z_score) * float(profile.std[i]) + float(profile.mean[i])
 
-    def kin(self, i: int, least: float = TWIN_CORRELATION) -> dict[int, float]:
+    def correlated(self, i: int, least: float = REDUNDANT_CORRELATION) -> dict[int, float]:
         """The signals that move with this one, and their correlations."""
-        pairs = zip(*(table[i].tolist() for table in self.learned.reference.kin), strict=True)
+        pairs = zip(
+            *(table[i].tolist() for table in self.learned.reference.correlated), strict=True
+        )
         return {j: correlation for j, correlation in pairs if j >= 0 and abs(correlation) > least}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.monitor import Batch, PartOf
 
 NOT_LEARNED = "No model covers this part yet; `vgatewayd learn` makes one from healthy drives."
@@ -15,12 +15,12 @@ class NoModelMonitor:
         self._part_of = part_of
         self._parts: set[str] = set()
 
-    def restore(self, faults: Sequence[Verdict]) -> None:
+    def restore(self, faults: Sequence[TestResult]) -> None:
         """What an earlier model found cannot be tested, and so it stands."""
 
-    def test(self, batch: Batch) -> Iterator[Verdict]:
+    def test(self, batch: Batch) -> Iterator[TestResult]:
         for sensor in batch.results:
             part = self._part_of(sensor.name) if sensor.kind == "sensor" else None
             if part and part not in self._parts:
                 self._parts.add(part)
-                yield Verdict(sensor.time, "part", part, "unknown", NOT_LEARNED, routine=True)
+                yield TestResult(sensor.time, "part", part, "unknown", NOT_LEARNED, routine=True)

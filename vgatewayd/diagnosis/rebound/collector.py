@@ -12,7 +12,7 @@ import structlog
 from pydantic import ValidationError
 
 from vgatewayd.core.frames import NO_FRAMES, Array, Frames
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.rebound.memory import Memory, dump_memory, load_fault, load_memory
 from vgatewayd.diagnosis.rebound.rules import Rule, rule_row
 from vgatewayd.diagnosis.rebound.scan import CLOCK, scan, window_end
@@ -82,7 +82,7 @@ class Collector:
         """What this and earlier drives sent regularly, in JSON's types."""
         return dump_memory(self._catalog.signals, self._tables.tracks, self._vehicles[0])
 
-    def restore(self, faults: Sequence[Verdict]) -> None:
+    def restore(self, faults: Sequence[TestResult]) -> None:
         """Begin with the sensors of these standing faults as faulty, until good readings come."""
         standing = {f.name: f for f in faults if (f.kind, f.state) == ("sensor", "faulty")}
         for column in self._add_columns(standing):

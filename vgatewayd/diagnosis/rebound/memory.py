@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from vgatewayd.core.frames import Array
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.rebound.presence import LONGEST_WAIT_S
 from vgatewayd.diagnosis.rebound.tables import (
     AT_RAIL,
@@ -59,7 +59,7 @@ def load_memory(memory: Memory, signals: Sequence[Signal], tracks: Array, vehicl
     vehicle["other_rates"][: len(memory.other_rates)] = memory.other_rates
 
 
-def load_fault(fault: Verdict, signal: Signal, track: np.void) -> None:
+def load_fault(fault: TestResult, signal: Signal, track: np.void) -> None:
     """The cause matters only to healing, which must not take the same rail for a good reading."""
     value = fault.evidence.get("value")
     track["state"] = track["reported"] = FAULTY

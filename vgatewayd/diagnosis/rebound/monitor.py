@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.monitor import Batch
 from vgatewayd.diagnosis.rebound.collector import Collector
-from vgatewayd.diagnosis.rebound.reasons import verdict_of
+from vgatewayd.diagnosis.rebound.reasons import result_of
 from vgatewayd.signals.catalog import Catalog
 
 
@@ -13,8 +13,8 @@ class ReboundMonitor:
     def __init__(self, collector: Collector, catalog: Catalog) -> None:
         self._collector, self._catalog = collector, catalog
 
-    def restore(self, faults: Sequence[Verdict]) -> None:
+    def restore(self, faults: Sequence[TestResult]) -> None:
         self._collector.restore(faults)
 
-    def test(self, batch: Batch) -> list[Verdict]:
-        return [verdict_of(change, self._catalog) for change in batch.changes]
+    def test(self, batch: Batch) -> list[TestResult]:
+        return [result_of(change, self._catalog) for change in batch.changes]

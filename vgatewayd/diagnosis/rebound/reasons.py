@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vgatewayd.core.verdicts import Verdict
+from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.rebound import tables
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.signal import Signal
@@ -48,12 +48,12 @@ REASONS = {
 _ROUTINE = {tables.NOT_HEARD, tables.ASLEEP, tables.NOT_SENT}
 
 
-def verdict_of(change: np.void, catalog: Catalog) -> Verdict:
+def result_of(change: np.void, catalog: Catalog) -> TestResult:
     time, onset, value, good, index, is_bus, state, cause, previous_cause = change.item()
     if is_bus:
         bus = catalog.directory.bus_names[index]
         name, reason = BUS_STATES[state]
-        return Verdict(time, "bus", bus, name, reason, evidence={"onset": onset, "bus": bus})
+        return TestResult(time, "bus", bus, name, reason, evidence={"onset": onset, "bus": bus})
 
     signal = catalog.signals[index]
     is_blamed = state >= SUSPECT
@@ -74,7 +74,7 @@ def verdict_of(change: np.void, catalog: Catalog) -> Verdict:
     suspects = (signal.name,) if is_blamed and not signal.private else ()
     routine = not is_blamed and bool({cause, previous_cause} & _ROUTINE)
     state_name = SENSOR_STATES[state]
-    return Verdict(
+    return TestResult(
         time, "sensor", signal.name, state_name, reason, suspects, evidence, routine=routine
     )
 

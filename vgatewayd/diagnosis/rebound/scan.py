@@ -82,7 +82,7 @@ def scan(
                 note_answer(bus, rule, track, time)
             if check_sample(rule, track, time, sample["value"], sample["status"]):
                 track["sum"] += sample["value"]
-                track["travel"] += track["change"]
+                track["abs_change"] += track["change"]
                 track["jump"] = max(track["jump"], track["change"])
                 track["count"] += 1
             elif sample["status"] == VALID:
@@ -144,12 +144,12 @@ def _close_signals(
         count = track["count"]
         cell["last"], cell["age"], cell["state"] = track["good"], end - track["good_at"], state
         cell["mean"] = track["sum"] / count if count else track["good"]
-        cell["travel"], cell["jump"], cell["count"] = (
-            track["travel"],
+        cell["abs_change"], cell["jump"], cell["count"] = (
+            track["abs_change"],
             track["jump"],
             min(count, 0xFFFF),
         )
-        track["sum"] = track["travel"] = track["jump"] = 0.0
+        track["sum"] = track["abs_change"] = track["jump"] = 0.0
         cell["rejected"] = track["rejected"]
         track["count"], track["rejected"] = 0, np.nan
     return changed

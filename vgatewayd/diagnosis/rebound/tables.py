@@ -96,7 +96,7 @@ TRACK = np.dtype(
         ("missed_s", "f8"),  # for which it has been due, since its last reading
         ("modes", "i8"),
         ("sum", "f8"),  # of the open window
-        ("travel", "f8"),
+        ("abs_change", "f8"),
         ("jump", "f8"),
         ("rejected", "f8"),
         ("count", "i8"),

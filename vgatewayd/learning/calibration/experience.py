@@ -16,7 +16,7 @@ from vgatewayd.diagnosis.model.inputs import Profile
 from vgatewayd.diagnosis.model.learned import Unseen
 from vgatewayd.diagnosis.model.needs import GOOD_DRIVES
 from vgatewayd.diagnosis.model.readings import PAUSE_S, VALUE
-from vgatewayd.learning.data.segments import Stretch, hours_of
+from vgatewayd.learning.data.segments import Segment, hours_of
 from vgatewayd.learning.models.profile import SETTLED
 from vgatewayd.signals.roles import Quantity
 from vgatewayd.signals.signal import Signal
@@ -31,37 +31,37 @@ _VOLTAGE_SHARE, _PRESSURE_SHARE = 0.05, 0.15  # of the reading, by which weather
 _ANY = 1e9
 
 
-def count_drives(stretches: Sequence[Stretch]) -> int:
+def count_drives(segments: Sequence[Segment]) -> int:
     """However they are split into logs."""
-    ends = np.array([stretch.ends[-1] for stretch in stretches])
-    stops = (stretch.start - ends for stretch in stretches)
+    ends = np.array([segment.ends[-1] for segment in segments])
+    stops = (segment.start - ends for segment in segments)
     count = sum(not ((stop > -PAUSE_S) & (stop < _STOP_S)).any() for stop in stops)
-    hours = hours_of(stretches)
+    hours = hours_of(segments)
     return max(round(min(max(count, hours / _LONGEST_H), hours / _SHORTEST_H)), 1)
 
 
 def find_unseen(
-    stretches: Sequence[Stretch], signals: Sequence[Signal], profile: Profile, drives: int
+    segments: Sequence[Segment], signals: Sequence[Signal], profile: Profile, drives: int
 ) -> Unseen:
     lacking = math.log(GOOD_DRIVES / drives) / math.log(GOOD_DRIVES / _FEWEST_DRIVES)
     inexperience = np.array([lacking], np.float32).clip(0, 1)
     usual, plausible, is_slow = [], [], []
-    for i in np.flatnonzero(profile.judged).tolist():
-        mean, spread, quantity = profile.mean[i], profile.spread[i], _known_quantity(signals[i])
-        values = np.concatenate([stretch.readings[SETTLED:, i, VALUE] for stretch in stretches])
-        common = (np.nanquantile(values, [_RARE, 1 - _RARE]) - mean) / spread
+    for i in np.flatnonzero(profile.tested).tolist():
+        mean, std, quantity = profile.mean[i], profile.std[i], _known_quantity(signals[i])
+        values = np.concatenate([segment.readings[SETTLED:, i, VALUE] for segment in segments])
+        common = (np.nanquantile(values, [_RARE, 1 - _RARE]) - mean) / std
         learned = np.array([profile.low[i], profile.high[i]])
-        width, span, size = np.ptp(common), np.ptp(learned), abs(mean / spread)
+        width, span, size = np.ptp(common), np.ptp(learned), abs(mean / std)
         has_rested = width <= _RESTING * max(size, span)
         unit = signals[i].role.unit
-        leeway = _leeway(quantity, has_rested, *unit.to_standard(learned * spread + mean))
+        leeway = _leeway(quantity, has_rested, *unit.to_standard(learned * std + mean))
         below, above = unit.difference_from_standard(np.array(leeway))
         usual.append((common + np.array([-width, width])).clip(*learned))
-        reach = learned + inexperience * np.array([-below, above]) / spread
+        reach = learned + inexperience * np.array([-below, above]) / std
         plausible.append(reach.clip(*_off_the_rails(signals[i], profile, i)))
         is_slow.append(bool(profile.slow[i] or has_rested or quantity is Quantity.TEMPERATURE))
-    usual_levels, plausible_levels = np.array([usual, plausible], np.float32).mT
-    return Unseen(usual_levels, plausible_levels, np.array(is_slow), inexperience)
+    usual_z_scores, plausible_z_scores = np.array([usual, plausible], np.float32).mT
+    return Unseen(usual_z_scores, plausible_z_scores, np.array(is_slow), inexperience)
 
 
 def _known_quantity(signal: Signal) -> Quantity:
@@ -71,7 +71,7 @@ def _known_quantity(signal: Signal) -> Quantity:
 
 def _off_the_rails(signal: Signal, profile: Profile, i: int) -> Array:
     """The levels just inside the ends of its bits, where a broken wire puts it. 0 may be rest."""
-    rails = (np.array([signal.lowest, signal.highest]) - profile.mean[i]) / profile.spread[i]
+    rails = (np.array([signal.lowest, signal.highest]) - profile.mean[i]) / profile.std[i]
     can_rest = signal.lowest == 0 and signal.quantity is not Quantity.TEMPERATURE
     return rails + profile.quantum[i] / 2 * np.array([-1 if can_rest else 1, -1])
 

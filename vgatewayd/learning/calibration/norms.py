@@ -9,73 +9,75 @@ import numpy as np
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.features import NEIGHBOURS, Norms, features
 from vgatewayd.diagnosis.model.inputs import Profile
-from vgatewayd.diagnosis.model.residuals import GAP_8, RUNNING, SIGNED, SYMPTOMS
+from vgatewayd.diagnosis.model.residuals import GAP_8, RESIDUALS, RUNNING, SIGNED
 from vgatewayd.diagnosis.model.tracker import TICK, Track, follow
 from vgatewayd.diagnosis.model.virtual_sensors import (
+    BY_ALL_SIGNALS,
     BY_OWN_PAST,
-    BY_PARTNERS,
     VirtualSensors,
     influences,
 )
-from vgatewayd.learning.data.segments import Stretch
+from vgatewayd.learning.data.segments import Segment
 
-_RARE = 0.005  # the share of healthy time in which a symptom is past its scale, on either side
+_RARE = (
+    0.005  # the share of healthy time in which a residual feature is past its scale, on either side
+)
 _LEAST_SCALE = 0.3
 _MOST_TICKS = 30_000
 
 
 @dataclass(frozen=True)
 class Run:
-    """A stretch as the tracker saw it."""
+    """A segment as the tracker saw it."""
 
-    stretch: Stretch
-    symptoms: Array  # [tick, signal, symptom], in half precision to save memory
+    segment: Segment
+    residuals: Array  # [tick, signal, residual feature], in half precision to save memory
     saved: dict[int, Track]  # before some ticks, to branch faults from
 
 
-def run_stretch(
-    stretch: Stretch, sensors: VirtualSensors, profile: Profile, saves: Sequence[int] = ()
+def run_segment(
+    segment: Segment, sensors: VirtualSensors, profile: Profile, saves: Sequence[int] = ()
 ) -> Run:
-    count, ticks = len(profile.mean), len(stretch) // TICK
+    count, ticks = len(profile.mean), len(segment) // TICK
     track, saved = Track.fresh(count), {}
-    symptoms = np.empty((ticks, count, SYMPTOMS), np.float16)
+    residuals = np.empty((ticks, count, RESIDUALS), np.float16)
     bounds = sorted({*saves, *range(0, ticks, 128), ticks})
     for first, end in pairwise(bounds):
         if first in saves:
             saved[first] = track.copy()
-        readings = stretch.readings[first * TICK : end * TICK]
-        symptoms[first:end] = follow(track, sensors, profile, readings)[0]
-    return Run(stretch, symptoms, saved)
+        readings = segment.readings[first * TICK : end * TICK]
+        residuals[first:end] = follow(track, sensors, profile, readings)[0]
+    return Run(segment, residuals, saved)
 
 
 def measure_norms(runs: Sequence[Run], sensors: VirtualSensors, profile: Profile) -> Norms:
     count = len(profile.mean)
-    stride = sum(len(run.symptoms) for run in runs) // _MOST_TICKS + 1
-    centre, scale, below = np.zeros((3, count, SYMPTOMS), np.float32)
+    stride = sum(len(run.residuals) for run in runs) // _MOST_TICKS + 1
+    centre, scale, below = np.zeros((3, count, RESIDUALS), np.float32)
     for i in range(count):
-        symptoms = np.concatenate([run.symptoms[::stride, i] for run in runs], dtype=np.float32)
-        if len(symptoms := symptoms[symptoms[:, RUNNING] > 0]):
-            centre[i, SIGNED:] = np.median(symptoms[:, SIGNED:], axis=0)
-            below[i], scale[i] = abs(np.quantile(symptoms - centre[i], [_RARE, 1 - _RARE], axis=0))
+        residuals = np.concatenate([run.residuals[::stride, i] for run in runs], dtype=np.float32)
+        if len(residuals := residuals[residuals[:, RUNNING] > 0]):
+            centre[i, SIGNED:] = np.median(residuals[:, SIGNED:], axis=0)
+            below[i], scale[i] = abs(np.quantile(residuals - centre[i], [_RARE, 1 - _RARE], axis=0))
     below[:, SIGNED:] = scale[:, SIGNED:] = np.maximum(below, scale)[:, SIGNED:]
     # A signal that is nearly always spot on would make a trifle of an error look gross.
     scale[:, :GAP_8], below[:, :GAP_8] = scale[:, :GAP_8].clip(1.5), below[:, :GAP_8].clip(1.5)
-    influence = influences(sensors) * profile.judged
+    influence = influences(sensors) * profile.tested
     closeness = influence + influence.T
     nearest = np.argsort(-closeness, axis=1, kind="stable")[:, :NEIGHBOURS]
     neighbours = np.full((count, NEIGHBOURS), -1, np.int32)
     neighbours[:, : nearest.shape[1]] = np.where(
         np.take_along_axis(closeness, nearest, 1) > 0, nearest, -1
     )
-    errors = sensors.error[:, [BY_PARTNERS, BY_OWN_PAST]]
+    errors = sensors.error[:, [BY_ALL_SIGNALS, BY_OWN_PAST]]
     traits = np.log(np.column_stack([errors, profile.step]) + 1e-6) / 3
     return Norms(
         centre, scale + _LEAST_SCALE, below + _LEAST_SCALE, neighbours, traits.astype(np.float32)
     )
 
 
-def features_over(norms: Norms, symptoms: Array, signals: Sequence[int] | Array) -> Array:
+def features_over(norms: Norms, residuals: Array, signals: Sequence[int] | Array) -> Array:
     """Rows as [tick, signal, feature]."""
-    ticks, columns = np.meshgrid(np.arange(len(symptoms)), signals, indexing="ij")
-    rows = features(norms, symptoms.astype(np.float32, copy=False), ticks.ravel(), columns.ravel())
+    ticks, columns = np.meshgrid(np.arange(len(residuals)), signals, indexing="ij")
+    rows = features(norms, residuals.astype(np.float32, copy=False), ticks.ravel(), columns.ravel())
     return rows.reshape(*ticks.shape, rows.shape[1])

@@ -15,7 +15,7 @@ from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.features import Norms
 from vgatewayd.diagnosis.model.learned import BOTH, Calibration, Classifiers, Unseen
 from vgatewayd.diagnosis.model.residuals import RUNNING
-from vgatewayd.diagnosis.model.scores import Weigher
+from vgatewayd.diagnosis.model.scores import Scorer
 from vgatewayd.diagnosis.model.tracker import TICK_S
 from vgatewayd.learning.calibration.norms import Run, features_over
 from vgatewayd.learning.data.segments import hours_of
@@ -59,11 +59,11 @@ def calibrate(
     norms, scores = norms.widened(error_factors(unseen)), []
     peaks: list[list[Peak]] = [[], [], []]
     for run in runs:
-        scores.append(healthy_evidence(run, norms, sets[run.stretch.fold], part_of))
+        scores.append(healthy_evidence(run, norms, sets[run.segment.fold], part_of))
         for whose, found in enumerate(peaks):
             found += peaks_of(run, scores[-1][:, whose])
         advance(1 / len(runs))
-    hours = hours_of([run.stretch for run in runs])
+    hours = hours_of([run.segment for run in runs])
     measured = np.array([threshold_for(found, hours) for found in peaks], np.float32)
     thresholds = np.tile(shrunk(measured, PRIOR_THRESHOLD, unseen)[:, None], len(unseen.is_slow))
     least = max(measured[BOTH], thresholds[BOTH].max())
@@ -82,11 +82,11 @@ def error_factors(unseen: Unseen) -> Array:
 
 def healthy_evidence(run: Run, norms: Norms, classifiers: Classifiers, part_of: Array) -> Array:
     """[tick, BOTH | FORESTS | RECURRENT, signal]."""
-    weigher, judged = Weigher(classifiers, part_of), np.flatnonzero(part_of >= 0)
-    chunks = np.split(run.symptoms, range(_CHUNK, len(run.symptoms), _CHUNK))
+    scorer, tested = Scorer(classifiers, part_of), np.flatnonzero(part_of >= 0)
+    chunks = np.split(run.residuals, range(_CHUNK, len(run.residuals), _CHUNK))
     return np.concatenate(
         [
-            weigher.weigh(features_over(norms, chunk, judged), chunk[:, judged, RUNNING] > 0)
+            scorer.score(features_over(norms, chunk, tested), chunk[:, tested, RUNNING] > 0)
             for chunk in chunks
         ],
         dtype=np.float16,
@@ -97,8 +97,8 @@ def peaks_of(run: Run, evidence: Array) -> list[Peak]:
     """The top of each episode in `evidence[tick, signal]`."""
     worst, peaks = evidence.max(axis=1).astype(float), []
     while worst[tick := int(worst.argmax())] > -np.inf:
-        time = run.stretch.start + (tick + 1) * TICK_S
-        peaks.append(Peak(worst[tick], run.stretch.log, time, int(evidence[tick].argmax())))
+        time = run.segment.start + (tick + 1) * TICK_S
+        peaks.append(Peak(worst[tick], run.segment.log, time, int(evidence[tick].argmax())))
         worst[max(tick - _EPISODE, 0) : tick + _EPISODE] = -np.inf
     return peaks
 

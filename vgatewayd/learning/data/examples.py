@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.model import residuals as symptom
+from vgatewayd.diagnosis.model import residuals as residual
 from vgatewayd.diagnosis.model.features import FEATURES, Norms
 from vgatewayd.diagnosis.model.inputs import Profile
 from vgatewayd.diagnosis.model.tracker import TICK, follow
 from vgatewayd.diagnosis.model.virtual_sensors import VirtualSensors
-from vgatewayd.learning.calibration.norms import Run, features_over, run_stretch
-from vgatewayd.learning.data.fault_injector import Fault, Spoiler
+from vgatewayd.learning.calibration.norms import Run, features_over, run_segment
+from vgatewayd.learning.data.fault_injector import Fault, FaultInjector
 from vgatewayd.learning.data.segments import FOLDS, RealFault
 
 FAULTY, UNCLEAR, HEALTHY = 1, 0, -1
@@ -25,15 +25,17 @@ _REAL_EXAMPLES = 20  # from each real fault, which is worth many made up
 _VICTIMS = 2  # kept of each fault
 _VICTIM_WEIGHT = 0.3  # To blame a victim is a lesser mistake than a false alarm.
 _SHARED_FAULTS = 0.15
-_VISIBLE = 0.7  # healthy scales, by which a fault must move some symptom to count as a case
+_VISIBLE = (
+    0.7  # healthy scales, by which a fault must move some residual feature to count as a case
+)
 _TELLING = [
-    *range(symptom.RISE_60),
-    symptom.SURPRISE_15,
-    symptom.JITTER_15,
-    symptom.STILL,
-    symptom.MISSED,
-    symptom.OUT_OF_GEAR_10,
-    symptom.ROUGH_30,
+    *range(residual.RISE_60),
+    residual.SURPRISE_15,
+    residual.JITTER_15,
+    residual.STILL,
+    residual.MISSED,
+    residual.OUT_OF_GEAR_10,
+    residual.ROUGH_30,
 ]
 
 
@@ -42,7 +44,7 @@ class Example(NamedTuple):
     fold: int
     rows: Array  # [LENGTH, FEATURES], in half precision
     labels: Array  # [LENGTH]
-    fault: Fault | None = None  # if this signal alone was spoiled
+    fault: Fault | None = None  # if this signal alone was faulty
     weight: float = 1.0
 
 
@@ -51,24 +53,30 @@ def _example(
 ) -> Example:
     padded = np.zeros((LENGTH, FEATURES), np.float16), np.zeros(LENGTH, np.int8)
     padded[0][: len(rows)], padded[1][: len(rows)] = rows.clip(-1e3, 1e3), labels
-    return Example(signal, run.stretch.fold, *padded, fault)
+    return Example(signal, run.segment.fold, *padded, fault)
 
 
 def draw_faults(
-    spoiler: Spoiler, norms: Norms, part_of: Array, levels: Array, random: np.random.Generator
+    injector: FaultInjector,
+    norms: Norms,
+    part_of: Array,
+    z_scores: Array,
+    random: np.random.Generator,
 ) -> list[list[Fault]]:
     """Faults for one branch, too far apart to meet. Each spoils one or more signals."""
-    count, taken, drawn = int(spoiler.profile.judged.sum()), {-1}, []
+    count, taken, drawn = int(injector.profile.tested.sum()), {-1}, []
     for i in random.permutation(count)[: max(1, count // 8)].tolist():
-        faults = [spoiler.draw(i, random)]
-        likeness = np.abs(levels[i]) * spoiler.profile.judged
-        kin = np.flatnonzero((part_of == part_of[i]) & (likeness > 0.5) | (likeness > 0.97))
-        if len(kin) > 1 and random.random() < _SHARED_FAULTS:
-            kin = kin[np.argsort(-likeness[kin])][: random.integers(2, 7)]
+        faults = [injector.draw(i, random)]
+        likeness = np.abs(z_scores[i]) * injector.profile.tested
+        correlated = np.flatnonzero((part_of == part_of[i]) & (likeness > 0.5) | (likeness > 0.97))
+        if len(correlated) > 1 and random.random() < _SHARED_FAULTS:
+            correlated = correlated[np.argsort(-likeness[correlated])][: random.integers(2, 7)]
             kind, sign = random.choice(["offset", "drift"]), random.choice([-2, 2])
-            size = sign * spoiler.draw_size(i, random) / spoiler.profile.spread[i]
-            sizes = size * levels[i, kin] * spoiler.profile.spread[kin]
-            faults = [Fault(int(j), str(kind), size) for j, size in zip(kin, sizes, strict=True)]
+            size = sign * injector.draw_size(i, random) / injector.profile.std[i]
+            sizes = size * z_scores[i, correlated] * injector.profile.std[correlated]
+            faults = [
+                Fault(int(j), str(kind), size) for j, size in zip(correlated, sizes, strict=True)
+            ]
         near = {j for fault in faults for j in (fault.signal, *norms.neighbours[fault.signal, :3])}
         if not (near - {-1}) & taken:
             taken |= near
@@ -81,32 +89,34 @@ def branch(
     onset: int,
     drawn: Sequence[list[Fault]],
     sensors: VirtualSensors,
-    spoiler: Spoiler,
+    injector: FaultInjector,
     norms: Norms,
     random: np.random.Generator,
 ) -> Iterator[Example]:
-    """The spoiled signals and their worst victims, from a saved tick on."""
-    end = min(onset + FAULT_TICKS, len(run.symptoms))
-    readings = run.stretch.readings[onset * TICK : end * TICK].copy()
+    """The faulty signals and their worst victims, from a saved tick on."""
+    end = min(onset + FAULT_TICKS, len(run.residuals))
+    readings = run.segment.readings[onset * TICK : end * TICK].copy()
     culprits = [fault.signal for faults in drawn for fault in faults]
     for faults in drawn:
         for fault in faults:
-            spoiler.spoil(readings, fault, random)
-    healthy = run.symptoms[max(onset - LEAD_IN, 0) : end].astype(np.float32)
-    spoiled = healthy.copy()
-    spoiled[onset - end :] = follow(run.saved[onset].copy(), sensors, spoiler.profile, readings)[0]
-    moved = np.abs(norms.relative(spoiled) - norms.relative(healthy))[..., _TELLING].max(axis=2)
-    judged = spoiled[..., symptom.RUNNING] > 0
+            injector.inject(readings, fault, random)
+    healthy = run.residuals[max(onset - LEAD_IN, 0) : end].astype(np.float32)
+    injected = healthy.copy()
+    injected[onset - end :] = follow(run.saved[onset].copy(), sensors, injector.profile, readings)[
+        0
+    ]
+    moved = np.abs(norms.relative(injected) - norms.relative(healthy))[..., _TELLING].max(axis=2)
+    tested = injected[..., residual.RUNNING] > 0
     harm = moved.mean(axis=0)
     harm[culprits] = 0
     victims = [
         i for i in np.argsort(-harm)[: _VICTIMS * len(drawn)].tolist() if harm[i] > _VISIBLE / 3
     ]
-    rows = features_over(norms, spoiled, [*culprits, *victims]).swapaxes(0, 1)
+    rows = features_over(norms, injected, [*culprits, *victims]).swapaxes(0, 1)
     alone = {faults[0].signal: faults[0] for faults in drawn if len(faults) == 1}
     for i, own in zip([*culprits, *victims], rows, strict=True):
         labels = np.where(moved[:, i] > _VISIBLE, FAULTY, UNCLEAR) if i in culprits else HEALTHY
-        made = _example(i, run, own, labels * judged[:, i], alone.get(i))
+        made = _example(i, run, own, labels * tested[:, i], alone.get(i))
         yield made if i in culprits else made._replace(weight=_VICTIM_WEIGHT)
 
 
@@ -123,19 +133,19 @@ def healthy_examples(
     by_run = np.split(chosen & (flat > 0), np.cumsum([odd.size for odd in oddness])[:-1])
     for run, odd, mask in zip(runs, oddness, by_run, strict=True):
         for block, signals in enumerate(mask.reshape(odd.shape)):
-            symptoms, columns = run.symptoms[block * LENGTH :][:LENGTH], np.flatnonzero(signals)
-            rows = features_over(norms, symptoms, columns).swapaxes(0, 1)
+            residuals, columns = run.residuals[block * LENGTH :][:LENGTH], np.flatnonzero(signals)
+            rows = features_over(norms, residuals, columns).swapaxes(0, 1)
             for i, own in zip(columns, rows, strict=True):
-                yield _example(int(i), run, own, HEALTHY * (symptoms[:, i, symptom.RUNNING] > 0))
+                yield _example(int(i), run, own, HEALTHY * (residuals[:, i, residual.RUNNING] > 0))
 
 
 def _oddness(run: Run, norms: Norms) -> Array:
-    """[block, signal]: the most that a telling symptom exceeds its healthy scale."""
-    blocks = np.split(run.symptoms, range(LENGTH, len(run.symptoms), LENGTH))
+    """[block, signal]: the most that a telling residual feature exceeds its healthy scale."""
+    blocks = np.split(run.residuals, range(LENGTH, len(run.residuals), LENGTH))
     return np.array(
         [
             np.abs(norms.relative(block))[..., _TELLING].max(axis=(0, 2))
-            * block[..., symptom.RUNNING].any(axis=0)
+            * block[..., residual.RUNNING].any(axis=0)
             for block in blocks
         ]
     )
@@ -149,17 +159,17 @@ def real_examples(
     part_of: Array,
 ) -> Iterator[Example]:
     """A label names a part. Its signal that is furthest off is taken as the culprit."""
-    for number, (stretch, part, is_faulty) in enumerate(faults):
-        run = run_stretch(replace(stretch, fold=number % FOLDS), sensors, profile)
+    for number, (segment, part, is_faulty) in enumerate(faults):
+        run = run_segment(replace(segment, fold=number % FOLDS), sensors, profile)
         ticks = np.flatnonzero(is_faulty[TICK - 1 :: TICK])
         own = np.flatnonzero(part_of == part)
         if not len(ticks):
             continue
-        oddness = np.abs(norms.relative(run.symptoms[ticks]))[..., _TELLING].max(2)
+        oddness = np.abs(norms.relative(run.residuals[ticks]))[..., _TELLING].max(2)
         i = own[oddness[:, own].mean(axis=0).argmax()]
-        labels = np.zeros(len(run.symptoms), np.int8)
+        labels = np.zeros(len(run.residuals), np.int8)
         labels[ticks] = FAULTY * (oddness[:, i] > _VISIBLE)
         starts = range(max(ticks[0] - LEAD_IN, 0), ticks[-1] + 1, LENGTH)
         for first in np.resize(starts, _REAL_EXAMPLES):
-            rows = features_over(norms, run.symptoms[first:][:LENGTH], [i])[:, 0]
+            rows = features_over(norms, run.residuals[first:][:LENGTH], [i])[:, 0]
             yield _example(i, run, rows, labels[first:][:LENGTH])

@@ -26,7 +26,7 @@ class Label(NamedTuple):
     place: str  # in the CSV, for messages
 
     def in_log_time(self, log_start: float) -> "Label":
-        """A stretch that would be over before the log begins counts from the log's start."""
+        """A segment that would be over before the log begins counts from the log's start."""
         shift = log_start - WINDOW_S if self.end < log_start else 0
         return self._replace(start=self.start + shift, end=self.end + shift)
 

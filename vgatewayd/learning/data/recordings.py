@@ -1,4 +1,4 @@
-"""Reads logs into stretches, through the same decoding, checks and windows as the daemon."""
+"""Reads logs into segments, through the same decoding, checks and windows as the daemon."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.readings import to_readings
-from vgatewayd.learning.data.segments import Stretch, unbroken
+from vgatewayd.learning.data.segments import Segment, unbroken
 from vgatewayd.learning.models.rebound import RuleLearner
 from vgatewayd.pipeline.windows import read_windows
 from vgatewayd.signals.catalog import Catalog
@@ -28,7 +28,7 @@ class Recording:
     readings: Array
     is_healthy: Array  # [window]
 
-    def stretches(self, columns: Sequence[int], also: Array | bool = False) -> list[Stretch]:
+    def segments(self, columns: Sequence[int], also: Array | bool = False) -> list[Segment]:
         """The healthy windows, and those that `also` marks."""
         readings = np.full((len(self.ends), len(columns), 3), np.nan, np.float32)
         for place, column in enumerate(columns):

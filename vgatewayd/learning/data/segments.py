@@ -1,4 +1,4 @@
-"""Unbroken stretches of driving, and the folds that keep them from judging themselves."""
+"""Unbroken segments of driving, and the folds that keep them from judging themselves."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ _SHORTEST = round(30 / WINDOW_S)
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Segment:
     log: str
     start: float  # the end of its first window, in the log's time
     readings: Array  # [window, signal, 3]
@@ -31,39 +31,39 @@ class Stretch:
     def ends(self) -> Array:
         return self.start + np.arange(len(self)) * WINDOW_S
 
-    def cut(self, first: int, end: int) -> "Stretch":
+    def cut(self, first: int, end: int) -> "Segment":
         return replace(self, start=self.start + first * WINDOW_S, readings=self.readings[first:end])
 
 
 class RealFault(NamedTuple):
-    stretch: Stretch
+    segment: Segment
     part: int
     is_faulty: Array  # [window]
 
 
-def hours_of(stretches: Sequence[Stretch]) -> float:
-    return sum(map(len, stretches)) * WINDOW_S / 3600
+def hours_of(segments: Sequence[Segment]) -> float:
+    return sum(map(len, segments)) * WINDOW_S / 3600
 
 
-def unbroken(log: str, ends: Array, readings: Array) -> Iterator[Stretch]:
+def unbroken(log: str, ends: Array, readings: Array) -> Iterator[Segment]:
     breaks = np.flatnonzero(np.abs(np.diff(ends)) > PAUSE_S) + 1
     for first, end in zip([0, *breaks], [*breaks, len(ends)], strict=True):
         if end - first >= _SHORTEST:
-            yield Stretch(log, float(ends[first]), readings[first:end])
+            yield Segment(log, float(ends[first]), readings[first:end])
 
 
-def into_folds(stretches: Sequence[Stretch]) -> list[Stretch]:
+def into_folds(segments: Sequence[Segment]) -> list[Segment]:
     """Keep each log in one fold, unless there are so few that they must be cut."""
-    share = math.ceil(sum(map(len, stretches)) / FOLDS)
+    share = math.ceil(sum(map(len, segments)) / FOLDS)
     filled, pieces = [0] * FOLDS, []
     fold_of: dict[str, int] = {}
-    for stretch in stretches:
-        count = math.ceil(len(stretch) / min(share, _LONGEST))
-        bounds = np.linspace(0, len(stretch), count + 1).astype(int)
+    for segment in segments:
+        count = math.ceil(len(segment) / min(share, _LONGEST))
+        bounds = np.linspace(0, len(segment), count + 1).astype(int)
         for first, end in pairwise(bounds):
-            fold = fold_of.get(stretch.log)
+            fold = fold_of.get(segment.log)
             if fold is None or filled[fold] + (end - first) / 2 > share:
-                fold = fold_of[stretch.log] = int(np.argmin(filled))
+                fold = fold_of[segment.log] = int(np.argmin(filled))
             filled[fold] += end - first
-            pieces.append(replace(stretch.cut(first, end), fold=fold))
+            pieces.append(replace(segment.cut(first, end), fold=fold))
     return pieces

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.model.readings import TRAVEL, VALUE
+from vgatewayd.diagnosis.model.readings import ABS_CHANGE, VALUE
 from vgatewayd.learning.data.recordings import Recording
 from vgatewayd.learning.models.profile import SETTLED
 from vgatewayd.signals.parts import Parts
@@ -21,7 +21,7 @@ _MOST_STATES = 48
 
 class Selection(NamedTuple):
     columns: list[int]  # in the catalog
-    part_of: Array  # [signal]; -1 for a flag or a state that only serves as a partner
+    part_of: Array  # [signal]; -1 for a flag or a state that only serves as a regressor
     parts: tuple[str, ...]
 
 
@@ -30,9 +30,9 @@ def select_signals(
 ) -> Selection:
     readings, changes = np.zeros((2, len(signals)))
     for recording in recordings:
-        for stretch in recording.stretches(range(len(signals))):
-            settled = stretch.readings[SETTLED:]
-            readings += np.isfinite(settled[..., VALUE] + settled[..., TRAVEL]).sum(axis=0)
+        for segment in recording.segments(range(len(signals))):
+            settled = segment.readings[SETTLED:]
+            readings += np.isfinite(settled[..., VALUE] + settled[..., ABS_CHANGE]).sum(axis=0)
             changes += (np.abs(np.diff(settled[..., VALUE], axis=0)) > 0).sum(axis=0)
     usable = {
         signal.name: column

@@ -7,8 +7,8 @@ import numpy as np
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.features import IS_SIZE
 from vgatewayd.diagnosis.model.learned import BOTH, Classifiers, Learned
-from vgatewayd.diagnosis.model.scores import Weigher
-from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS
+from vgatewayd.diagnosis.model.scores import Scorer
+from vgatewayd.diagnosis.model.virtual_sensors import BY_ALL_SIGNALS
 from vgatewayd.learning.calibration.thresholds import error_factors
 from vgatewayd.learning.data.examples import UNCLEAR, Example
 
@@ -18,8 +18,8 @@ _ENOUGH_CASES = 12  # With fewer of its own, a signal is measured by the cases o
 def smallest_offsets(
     examples: Sequence[Example], sets: Sequence[Classifiers], learned: Learned
 ) -> Array:
-    """The offset above which most injected ones were found, by diagnosers that never saw them."""
-    units = learned.sensors.error[:, BY_PARTNERS] * learned.profile.spread
+    """The offset above which most injected ones were found, by classifiers that never saw them."""
+    units = learned.sensors.error[:, BY_ALL_SIGNALS] * learned.profile.std
     cases = np.array(
         [
             (e.signal, abs(e.fault.size) / units[e.signal], _is_found(e, sets[e.fold], learned))
@@ -36,11 +36,11 @@ def smallest_offsets(
 
 def _is_found(example: Example, classifiers: Classifiers, learned: Learned) -> bool:
     forest = classifiers.forests[learned.part_of[example.signal]]
-    weigher = Weigher(classifiers._replace(forests=(forest,)), np.zeros(1, int))
+    scorer = Scorer(classifiers._replace(forests=(forest,)), np.zeros(1, int))
     rows, is_clear = example.rows[:, None].astype(np.float32), example.labels[:, None] != UNCLEAR
     # The examples were made before the calibration widened the healthy errors.
     rows[..., IS_SIZE] /= error_factors(learned.reference.unseen)[example.signal]
-    score = weigher.weigh(rows, is_clear)[:, BOTH].max()
+    score = scorer.score(rows, is_clear)[:, BOTH].max()
     return bool(score > learned.calibration.threshold[example.signal])
 
 

@@ -12,12 +12,12 @@ from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.file import Model
 from vgatewayd.diagnosis.model.learned import Learned
 from vgatewayd.diagnosis.model.readings import VALUE
-from vgatewayd.diagnosis.model.residual_detector import HealthExaminer
+from vgatewayd.diagnosis.model.residual_detector import ResidualDetector
 from vgatewayd.diagnosis.model.tracker import TICK, TICK_S
-from vgatewayd.diagnosis.model.virtual_sensors import BY_PARTNERS
-from vgatewayd.learning.data.fault_injector import SHARES, Fault, Spoiler
+from vgatewayd.diagnosis.model.virtual_sensors import BY_ALL_SIGNALS
+from vgatewayd.learning.data.fault_injector import SHARES, Fault, FaultInjector
 from vgatewayd.learning.data.recordings import read_recording
-from vgatewayd.learning.data.segments import Stretch
+from vgatewayd.learning.data.segments import Segment
 from vgatewayd.learning.progress import Stages, silent
 from vgatewayd.pipeline.replay import Replay
 from vgatewayd.signals.vehicle import Vehicle
@@ -58,35 +58,38 @@ def evaluate(
     model.check_fit(catalog)
     columns = [catalog.column(name) for name in model.signals]
     signals = [catalog.signals[column] for column in columns]
-    advance, hours, stretches = stages("Healthy drives"), 0.0, []
+    advance, hours, segments = stages("Healthy drives"), 0.0, []
     false_alarms: list[tuple[Path, dict[str, Any]]] = []
     for log in logs:
         false_alarms += [(log, event) for event in _false_alarms(Replay(log, vehicle, model))]
         recording = read_recording(log, vehicle, catalog)
         hours += recording.healthy_hours
-        stretches += recording.stretches(columns)
+        segments += recording.segments(columns)
         advance(1 / len(logs))
-    room = np.array([max(len(s) // TICK - _DEADLINE - _EARLIEST, 0) for s in stretches])
+    room = np.array([max(len(s) // TICK - _DEADLINE - _EARLIEST, 0) for s in segments])
     if not room.any():
         minutes = (_DEADLINE + _EARLIEST) * TICK_S / 60
         raise InputError(f"{logs[0]}: is too short; give a drive of over {minutes:.0f} min")
 
     random, advance = np.random.default_rng(seed), stages("Injected faults")
     rails = np.array([(signal.lowest, signal.highest) for signal in signals])
-    spoiler, trials = Spoiler(learned.profile, learned.sensors.error[:, BY_PARTNERS], rails), []
+    injector, trials = (
+        FaultInjector(learned.profile, learned.sensors.error[:, BY_ALL_SIGNALS], rails),
+        [],
+    )
     counts = random.multinomial(cases, room / room.sum())
-    for stretch, ticks, count in zip(stretches, room, counts, strict=True):
-        examiner = HealthExaminer(
+    for segment, ticks, count in zip(segments, room, counts, strict=True):
+        detector = ResidualDetector(
             learned, signals, model.learned_parts, np.zeros(len(signals), bool)
         )
         onsets = np.sort(_EARLIEST + random.integers(max(ticks, 1), size=count)).tolist()
         shared = {id(part): part for part in (learned, learned.predictors.classifiers, signals)}
         reached, standing = 0, set()
         for onset in onsets:
-            for suspects in _suspects(examiner, stretch.readings[: onset * TICK], reached):
+            for suspects in _suspects(detector, segment.readings[: onset * TICK], reached):
                 standing = set(suspects)
-            reached, fork = onset, copy.deepcopy(examiner, dict(shared))
-            trials += _trial(fork, stretch, onset, standing, spoiler, random)
+            reached, fork = onset, copy.deepcopy(detector, dict(shared))
+            trials += _trial(fork, segment, onset, standing, injector, random)
             advance(1 / cases)
     return Evaluation(hours, false_alarms, trials)
 
@@ -101,47 +104,47 @@ def _false_alarms(replay: Replay) -> Iterator[dict[str, Any]]:
                 last = event["time"]
 
 
-def _suspects(examiner: HealthExaminer, readings: Array, first: int) -> Iterator[list[int]]:
+def _suspects(detector: ResidualDetector, readings: Array, first: int) -> Iterator[list[int]]:
     """After each tick from `first` on, the first suspect of every alarm."""
     sound = np.zeros(readings.shape[1], bool)
     for tick in range(first, len(readings) // TICK):
-        examiner.follow(readings[tick * TICK : (tick + 1) * TICK])
-        faults = examiner.examine(tick * TICK_S, sound).faults
+        detector.follow(readings[tick * TICK : (tick + 1) * TICK])
+        faults = detector.detect(tick * TICK_S, sound).faults
         yield [found.suspects[0] for _, found in faults.values()]
 
 
 def _trial(
-    examiner: HealthExaminer,
-    stretch: Stretch,
+    detector: ResidualDetector,
+    segment: Segment,
     onset: int,
     standing: set[int],
-    spoiler: Spoiler,
+    injector: FaultInjector,
     random: np.random.Generator,
 ) -> list[Trial]:
     """None, if no fault that is drawn changes a reading."""
-    healthy = stretch.readings[onset * TICK : (onset + _DEADLINE) * TICK]
+    healthy = segment.readings[onset * TICK : (onset + _DEADLINE) * TICK]
     for _ in range(100):
-        fault, spoiled = _draw(spoiler, random), healthy.copy()
-        spoiler.spoil(spoiled, fault, random)
+        fault, injected = _draw(injector, random), healthy.copy()
+        injector.inject(injected, fault, random)
         change = (
-            np.abs(spoiled - healthy)[:, fault.signal, VALUE] / spoiler.profile.spread[fault.signal]
+            np.abs(injected - healthy)[:, fault.signal, VALUE] / injector.profile.std[fault.signal]
         )
-        if (change > max(0.1, 2 * spoiler.profile.quantum[fault.signal])).mean() > 0.25:
+        if (change > max(0.1, 2 * injector.profile.quantum[fault.signal])).mean() > 0.25:
             break
     else:
         return []
-    readings = np.concatenate([stretch.readings[: onset * TICK], spoiled])
-    for tick, suspects in enumerate(_suspects(examiner, readings, onset), 1):
+    readings = np.concatenate([segment.readings[: onset * TICK], injected])
+    for tick, suspects in enumerate(_suspects(detector, readings, onset), 1):
         if new := [i for i in suspects if i not in standing]:
             return [Trial(fault, tick * TICK_S, new[0] == fault.signal)]
     return [Trial(fault, None, False)]
 
 
-def _draw(spoiler: Spoiler, random: np.random.Generator) -> Fault:
-    signal = int(random.choice(np.flatnonzero(spoiler.profile.judged)))
+def _draw(injector: FaultInjector, random: np.random.Generator) -> Fault:
+    signal = int(random.choice(np.flatnonzero(injector.profile.tested)))
     kind, sign = str(random.choice(list(SHARES))), int(random.choice([-1, 1]))
     if kind == "gain":
         return Fault(signal, kind, _GAIN**sign)
     if kind == "rail":
-        return Fault(signal, kind, random.choice(spoiler.limits(signal)))
-    return Fault(signal, kind, sign * _SIZES.get(kind, 0) * float(spoiler.profile.spread[signal]))
+        return Fault(signal, kind, random.choice(injector.limits(signal)))
+    return Fault(signal, kind, sign * _SIZES.get(kind, 0) * float(injector.profile.std[signal]))

@@ -1,4 +1,4 @@
-"""Trains the diagnosers on examples: a forest for each part, one recurrent network for all."""
+"""Trains the classifiers on examples: a forest for each part, one recurrent network for all."""
 
 from collections.abc import Callable, Sequence
 
@@ -86,7 +86,7 @@ def _train_recurrent(
 
 
 def unite(sets: Sequence[Classifiers]) -> Classifiers:
-    """The folds' diagnosers as one, whose log odds are the mean of theirs."""
+    """The folds' classifiers as one, whose log odds are the mean of theirs."""
     forests = zip(*(classifiers.forests for classifiers in sets), strict=True)
     recurrents = tuple(network for classifiers in sets for network in classifiers.recurrents)
     return sets[0]._replace(forests=tuple(map(_unite_forests, forests)), recurrents=recurrents)

@@ -11,9 +11,9 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.inputs import INPUTS
-from vgatewayd.diagnosis.model.virtual_sensors import LOG_SPREAD_LIMIT
+from vgatewayd.diagnosis.model.virtual_sensors import LOG_STD_LIMIT
 
-OUTLIER = 3.0  # spreads, past which an error's cost grows only linearly
+OUTLIER = 3.0  # standard deviations, past which an error's cost grows only linearly
 _RATE, _DECAY, _LONGEST_GRADIENT = 1e-2, 0.1, 2.0
 
 
@@ -70,7 +70,7 @@ def fit(
 
 
 def forward(networks: Networks, inputs: Array) -> tuple[Array, ...]:
-    """Both hidden layers, the expected value, and the log of its spread."""
+    """Both hidden layers, the expected value, and the log of its standard deviation."""
     first, second, last, bias = networks
     early = np.maximum(inputs @ first[:, :-1].mT, 0)
     late = np.maximum(early @ second.mT + last[:, :1], 0)
@@ -82,14 +82,14 @@ def forward(networks: Networks, inputs: Array) -> tuple[Array, ...]:
 def differentiate(
     networks: Networks, inputs: Array, targets: Array, floor: float, gradient: Networks
 ) -> None:
-    early, late, value, log_spread = forward(networks, inputs)
-    limited = np.minimum(np.maximum(log_spread, -LOG_SPREAD_LIMIT), LOG_SPREAD_LIMIT)
-    spread = np.exp(limited) + floor
-    misses = (targets - value) / spread
+    early, late, value, log_std = forward(networks, inputs)
+    limited = np.minimum(np.maximum(log_std, -LOG_STD_LIMIT), LOG_STD_LIMIT)
+    std = np.exp(limited) + floor
+    misses = (targets - value) / std
     pull = np.minimum(np.maximum(misses, -OUTLIER), OUTLIER)
-    by_spread = (1 - pull * misses) * (1 - floor / spread)
-    by_spread *= by_spread * (log_spread - limited) >= 0  # Past a limit, only the way back counts.
-    outputs = np.stack([-pull / spread, by_spread], axis=2) / targets.shape[1]
+    by_std = (1 - pull * misses) * (1 - floor / std)
+    by_std *= by_std * (log_std - limited) >= 0  # Past a limit, only the way back counts.
+    outputs = np.stack([-pull / std, by_std], axis=2) / targets.shape[1]
     by_late = (outputs @ networks.last[:, 1:]) * (late > 0)
     by_early = (by_late @ networks.second) * (early > 0)
     gradient.first[:, :-1] = by_early.mT @ inputs

@@ -106,11 +106,11 @@ def _complete(classifier: DecisionTreeClassifier, depth: int) -> tuple[Array, Ar
     tree = classifier.tree_
     children = np.stack([tree.children_left, tree.children_right], axis=1)
     children = np.where(children < 0, np.arange(tree.node_count)[:, None], children)
-    levels = [np.zeros(1, int)]
+    z_scores = [np.zeros(1, int)]
     for _ in range(depth):
-        levels.append(children[levels[-1]].ravel())
-    splits = np.concatenate(levels[:-1])
-    leaves = _node_probabilities(classifier)[levels[-1]]
+        z_scores.append(children[z_scores[-1]].ravel())
+    splits = np.concatenate(z_scores[:-1])
+    leaves = _node_probabilities(classifier)[z_scores[-1]]
     return np.maximum(tree.feature[splits], 0), tree.threshold[splits], leaves
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from vgatewayd.diagnosis.model.inputs import MOVING, RATIO_BIN, RATIO_BINS, Profile
 from vgatewayd.diagnosis.model.readings import VALUE
-from vgatewayd.learning.data.segments import Stretch
+from vgatewayd.learning.data.segments import Segment
 from vgatewayd.learning.models.profile import Relations
 
 _CANDIDATES = 8
@@ -18,12 +18,12 @@ _LEAST_CONTRAST = 0.4  # the share of time at the ratios, less the share that ch
 _LEAST_RATIOS = 3
 
 
-def find_gears(stretches: Sequence[Stretch], profile: Profile, relations: Relations) -> None:
+def find_gears(segments: Sequence[Segment], profile: Profile, relations: Relations) -> None:
     """Fills the profile's tables of gears."""
-    values = np.concatenate([stretch.readings[::4, :, VALUE] for stretch in stretches]).T
-    is_moving = values > np.maximum(profile.mean + MOVING * profile.spread, 0)[:, None]
-    likeness = relations.levels * profile.judged
-    for i in np.flatnonzero(profile.judged):
+    values = np.concatenate([segment.readings[::4, :, VALUE] for segment in segments]).T
+    is_moving = values > np.maximum(profile.mean + MOVING * profile.std, 0)[:, None]
+    likeness = relations.z_scores * profile.tested
+    for i in np.flatnonzero(profile.tested):
         best = _LEAST_CONTRAST
         for j in np.argsort(-likeness[i], kind="stable")[1 : _CANDIDATES + 1]:
             both = is_moving[i] & is_moving[j]

@@ -1,4 +1,4 @@
-"""Trains the diagnosers as the papers do: on raw values, with real labels."""
+"""Trains the classifiers as the papers do: on raw values, with real labels."""
 
 from collections.abc import Sequence
 
@@ -20,8 +20,8 @@ _MOST_INPUTS = 64  # of one recurrent network, whose cost grows with their squar
 def train_as_the_papers(readings: Array, targets: Array, part_of: Array, seed: int) -> PaperLearned:
     """`targets` is [window, part]. Every part must be both safe and faulty at some time."""
     values = readings[..., VALUE].astype(float)
-    mean, spread = np.nanmean(values, 0).astype("f4"), np.nanstd(values, 0).astype("f4")
-    inputs, group_of = raw_inputs(readings, mean, spread), _groups(np.bincount(part_of))
+    mean, std = np.nanmean(values, 0).astype("f4"), np.nanstd(values, 0).astype("f4")
+    inputs, group_of = raw_inputs(readings, mean, std), _groups(np.bincount(part_of))
     forests, results = [], np.empty_like(targets)
     for part in range(targets.shape[1]):
         own = np.ascontiguousarray(inputs[:, part_of == part])
@@ -34,7 +34,7 @@ def train_as_the_papers(readings: Array, targets: Array, part_of: Array, seed: i
         for group in range(group_of.max() + 1)
     ]
     vehicle = train_vehicle_network(results, targets.min(axis=1), seed=seed)
-    return PaperLearned(part_of, mean, spread, tuple(forests), tuple(recurrents), group_of, vehicle)
+    return PaperLearned(part_of, mean, std, tuple(forests), tuple(recurrents), group_of, vehicle)
 
 
 def _groups(sizes: Sequence[int] | Array) -> Array:

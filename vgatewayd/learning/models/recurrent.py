@@ -24,8 +24,8 @@ from vgatewayd.diagnosis.model.recurrent import (
     Recurrent,
 )
 
-_LANES = 32  # stretches of a batch
-_SPAN = 16  # windows of a stretch
+_LANES = 32  # segments of a batch
+_SPAN = 16  # windows of a segment
 _JUMP_CHANCE = 0.3  # Otherwise a lane reads on with its memory, as it will have to in service.
 _PADDING = 8
 _OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99))
@@ -62,7 +62,7 @@ def train_recurrent(
 
     moments = jax.jit(_OPTIMISER.init)(network)
     state = np.zeros((2, _LANES, padded_parts), np.float32)
-    # A stretch is drawn as often as its middle has a target at all.
+    # A segment is drawn as often as its middle has a target at all.
     labelled = np.flatnonzero(weights.any(axis=1))
     scale = 1 / (weights.sum(dtype=float) / len(labelled) * _LANES * _SPAN)
     positions = np.zeros(_LANES, int)

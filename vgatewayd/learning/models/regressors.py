@@ -3,35 +3,37 @@
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.model.inputs import PARTNERS
-from vgatewayd.diagnosis.model.learned import TWIN_CORRELATION
+from vgatewayd.diagnosis.model.inputs import REGRESSORS
+from vgatewayd.diagnosis.model.learned import REDUNDANT_CORRELATION
 from vgatewayd.diagnosis.model.virtual_sensors import (
-    BY_OUTSIDERS,
+    BY_ALL_SIGNALS,
+    BY_OTHER_PARTS,
     BY_OWN_PAST,
-    BY_PARTNERS,
-    OPINIONS,
+    PREDICTIONS,
 )
 from vgatewayd.learning.models.profile import Relations
 
 _LEAST_PRESENCE = 0.8
-_NOISE = 0.02  # assumed in every candidate, so that a second twin is still worth something
+_NOISE = (
+    0.02  # assumed in every candidate, so that a second redundant signal is still worth something
+)
 
 
-def choose_partners(relations: Relations, likeness: Array, part_of: Array) -> Array:
-    """Rows of the memory, as [signal, opinion, PARTNERS]."""
-    count, twins = len(part_of), np.abs(likeness) > TWIN_CORRELATION
-    partners = np.full((count, OPINIONS, PARTNERS), -1, np.int32)
+def choose_regressors(relations: Relations, likeness: Array, part_of: Array) -> Array:
+    """Rows of the memory, as [signal, prediction, PARTNERS]."""
+    count, redundant = len(part_of), np.abs(likeness) > REDUNDANT_CORRELATION
+    regressors = np.full((count, PREDICTIONS, REGRESSORS), -1, np.int32)
     for i in range(count):
         others = (relations.present[i] >= _LEAST_PRESENCE) & (np.arange(count) != i)
-        outsiders = others & (part_of != part_of[i]) & ~twins[i]
-        levels, changes = relations.levels, relations.changes
-        for opinion, chosen in (
-            (BY_PARTNERS, _greedy(i, others, [levels, changes], PARTNERS)),
-            (BY_OUTSIDERS, _greedy(i, outsiders, [levels, changes], PARTNERS)),
-            (BY_OWN_PAST, [count + i, *_greedy(i, others, [changes, levels], PARTNERS - 1)]),
+        outsiders = others & (part_of != part_of[i]) & ~redundant[i]
+        z_scores, changes = relations.z_scores, relations.changes
+        for prediction, chosen in (
+            (BY_ALL_SIGNALS, _greedy(i, others, [z_scores, changes], REGRESSORS)),
+            (BY_OTHER_PARTS, _greedy(i, outsiders, [z_scores, changes], REGRESSORS)),
+            (BY_OWN_PAST, [count + i, *_greedy(i, others, [changes, z_scores], REGRESSORS - 1)]),
         ):
-            partners[i, opinion, : len(chosen)] = chosen
-    return partners
+            regressors[i, prediction, : len(chosen)] = chosen
+    return regressors
 
 
 def _greedy(target: int, allowed: Array, matrices: list[Array], most: int) -> list[int]:

@@ -9,10 +9,16 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.diagnosis.model.inputs import ANCHOR_INPUT, INPUTS, PARTNERS, PER_PARTNER, Profile
-from vgatewayd.diagnosis.model.virtual_sensors import OPINIONS, VirtualSensors
+from vgatewayd.diagnosis.model.inputs import (
+    ANCHOR_INPUT,
+    INPUTS,
+    PER_REGRESSOR,
+    REGRESSORS,
+    Profile,
+)
+from vgatewayd.diagnosis.model.virtual_sensors import PREDICTIONS, VirtualSensors
 from vgatewayd.learning.data.design import sample_design
-from vgatewayd.learning.data.segments import FOLDS, Stretch
+from vgatewayd.learning.data.segments import FOLDS, Segment
 from vgatewayd.learning.models.descent import fit
 from vgatewayd.learning.models.precision import rounded_sensors
 from vgatewayd.signals.windows import WINDOW_S
@@ -25,42 +31,42 @@ _RESTART = round(600 / WINDOW_S)  # windows
 
 
 def train_virtual_sensors(
-    stretches: Sequence[Stretch],
+    segments: Sequence[Segment],
     profile: Profile,
-    partners: Array,
+    regressors: Array,
     effort: float,
     random: np.random.Generator,
     advance: Callable[[float], None],
 ) -> list[VirtualSensors]:
-    count, judged = len(partners), int(profile.judged.sum())
-    windows = sum(map(len, stretches))
+    count, tested = len(regressors), int(profile.tested.sum())
+    windows = sum(map(len, segments))
     # A large bus gets smaller networks, to keep both learning and each window within their time.
-    width = 32 if judged <= 100 else 16
-    steps = max(20, round(effort * min(2500, 60_000 / judged, windows / 8)))
+    width = 32 if tested <= 100 else 16
+    steps = max(20, round(effort * min(2500, 60_000 / tested, windows / 8)))
     samples = min(_MOST_SAMPLES, windows, steps * _BATCH)
-    stretches = [*stretches, *_restarts(stretches, random)]
+    segments = [*segments, *_restarts(segments, random)]
     trained = []
-    for signal in range(judged):
-        design = sample_design(stretches, profile, signal, partners[signal], samples, random)
+    for signal in range(tested):
+        design = sample_design(segments, profile, signal, regressors[signal], samples, random)
         for inputs, targets in zip(design.inputs, design.targets, strict=True):
             floor = profile.quantum[signal] / 2
             trained.append(_train(inputs, targets, design.folds, floor, width, steps, random))
-        advance(1 / judged)
-    trained += [tuple(map(np.zeros_like, trained[0]))] * (OPINIONS * (count - judged))
+        advance(1 / tested)
+    trained += [tuple(map(np.zeros_like, trained[0]))] * (PREDICTIONS * (count - tested))
     arrays = [np.array(column, np.float32) for column in zip(*trained, strict=True)]
     sets = (
-        [a[:, k].reshape(count, OPINIONS, *a.shape[2:]).copy() for a in arrays]
+        [a[:, k].reshape(count, PREDICTIONS, *a.shape[2:]).copy() for a in arrays]
         for k in range(_SETS)
     )
-    return [rounded_sensors(VirtualSensors(partners, *fields)) for fields in sets]
+    return [rounded_sensors(VirtualSensors(regressors, *fields)) for fields in sets]
 
 
-def _restarts(stretches: Sequence[Stretch], random: np.random.Generator) -> list[Stretch]:
+def _restarts(segments: Sequence[Segment], random: np.random.Generator) -> list[Segment]:
     """Drives that begin midway: the vehicle may be warm, or moving, when the daemon starts."""
     return [
-        stretch.cut(first, first + _RESTART)
-        for stretch in stretches
-        for first in random.integers(len(stretch), size=len(stretch) // (4 * _RESTART) + 1)
+        segment.cut(first, first + _RESTART)
+        for segment in segments
+        for first in random.integers(len(segment), size=len(segment) // (4 * _RESTART) + 1)
     ]
 
 
@@ -73,7 +79,7 @@ def _train(
     steps: int,
     random: np.random.Generator,
 ) -> tuple[Array, ...]:
-    """The fields of `VirtualSensors` after `partners`, each with the sets as its first axis."""
+    """The fields of `VirtualSensors` after `regressors`, each with the sets as its first axis."""
     # A signal that only one fold has must be learned from that fold.
     seen = [folds != k if (folds != k).any() else folds == k for k in range(_SETS)]
     linear = _ridge(inputs, targets, folds, seen)
@@ -102,6 +108,6 @@ def _ridge(inputs: Array, targets: Array, folds: Array, seen: list[Array]) -> Ar
 
 
 def _reliance(slopes: Array) -> Array:
-    """From slopes [set, sample, input]: how far an opinion moves if a partner is lastingly off."""
-    columns = [*range(0, PARTNERS * PER_PARTNER, PER_PARTNER), ANCHOR_INPUT]
+    """From slopes [set, sample, input]: how far a prediction moves with each regressor."""
+    columns = [*range(0, REGRESSORS * PER_REGRESSOR, PER_REGRESSOR), ANCHOR_INPUT]
     return np.sqrt((slopes[..., columns] ** 2).mean(axis=1))

@@ -32,14 +32,14 @@ class Status(Payload):
     """It is `asleep` while every bus is silent or down."""
 
 
-class Verdict(Payload):
+class StatePayload(Payload):
     reason: str = ""
     """A sentence for a person."""
     since: float | None = None
     """When this state began."""
 
 
-class Vehicle(Verdict):
+class Vehicle(StatePayload):
     """The vehicle as a whole, which is never better than its worst part. Retained."""
 
     state: Literal["good", "drivable", "danger", "unknown"]
@@ -49,7 +49,7 @@ class Vehicle(Verdict):
     """Signals, the likeliest first."""
 
 
-class Part(Verdict):
+class Part(StatePayload):
     """One part. Retained."""
 
     state: Literal["safe", "check", "danger", "unknown"]
@@ -67,7 +67,7 @@ class Part(Verdict):
     """The active trouble codes that concern it."""
 
 
-class Sensor(Verdict):
+class Sensor(StatePayload):
     """One sensor. Retained."""
 
     state: Literal["ok", "suspect", "faulty", "unavailable"]
