@@ -56,7 +56,7 @@ class Days:
 class _Folder:
     def __init__(self, spool):
         self.faults, self.remembered = dict(enumerate(spool.standing_faults())), spool.remembered()
-        self._spool = spool
+        self._spool, self.records = spool, {}
 
     def take(self, step):
         self._spool.take(step)

@@ -13,6 +13,7 @@ SCHEMA = 1
 SEVERITY = {
     "sensor": {"unavailable": 0, "ok": 1, "suspect": 2, "faulty": 3},
     "part": {"unknown": 0, "safe": 1, "check": 2, "danger": 3},
+    "wear": {"normal": 1, "drifted": 2},
     "vehicle": {"unknown": 0, "good": 1, "drivable": 2, "danger": 3},
     "bus": {
         "asleep": 0,
@@ -38,9 +39,9 @@ class Outcome(Enum):
 
 
 _OUTCOMES = {
-    **dict.fromkeys(("ok", "safe", "cleared"), Outcome.PASSED),
+    **dict.fromkeys(("ok", "safe", "cleared", "normal"), Outcome.PASSED),
     "suspect": Outcome.PREFAILED,
-    **dict.fromkeys(("faulty", "check", "danger", "active"), Outcome.FAILED),
+    **dict.fromkeys(("faulty", "check", "danger", "active", "drifted"), Outcome.FAILED),
 }
 
 

@@ -22,6 +22,14 @@ class Expectation:
 
 
 @dataclass(frozen=True)
+class DriveCycle:
+    number: int  # from 1, in the order driven; 0 before the first
+    start: float  # in Unix seconds
+    end: float  # so far
+    driving_s: float
+
+
+@dataclass(frozen=True)
 class Batch:
     """What has happened since the last batch. No result may depend on where batches are cut."""
 
@@ -30,6 +38,8 @@ class Batch:
     windows: Windows  # There may be none.
     changes: Array  # of the sensors' and buses' states in those windows
     reports: Sequence[TestResult]  # of the control units' own codes and lamps
+    drive: DriveCycle = DriveCycle(0, 0.0, 0.0, 0.0)
+    is_checkpoint: bool = False  # Now is the time to put into the store what must last.
     results: list[TestResult] = field(default_factory=list)  # of the monitors that ran before
     expectations: list[Expectation] = field(default_factory=list)  # of the model, for plots
 

@@ -19,6 +19,8 @@ from vgatewayd.diagnosis.monitor import Batch, Monitor
 from vgatewayd.diagnosis.rebound.collector import Collector
 from vgatewayd.diagnosis.rebound.monitor import ReboundMonitor
 from vgatewayd.diagnosis.rebound.tables import CHANGE
+from vgatewayd.diagnosis.store import Store
+from vgatewayd.pipeline.drive_counter import DriveCounter
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.parts import group_signals
 from vgatewayd.signals.windows import CELL, Windows
@@ -60,6 +62,8 @@ class Monitors:
         self.listener: Listener = Listener(
             catalog, catalog.directory.bus_names, self.part_of, drops
         )
+        self.store: Store = Store()
+        self.drives = DriveCounter(self.store)
         self.by_name = {name: make(self) for name, make in MONITORS.items()}
 
     def restore(self, faults: Mapping[EventId, TestResult], remembered: Mapping[str, Any]) -> None:
@@ -71,10 +75,16 @@ class Monitors:
             own = [fault for event, fault in faults.items() if event.monitor == name]
             monitor.restore([fault for fault in own if self._has_columns(fault)])
 
-    def test(self, frames: Frames, until: float) -> tuple[Batch, list[Reported]]:
+    def test(
+        self, frames: Frames, until: float, unix_offset: float, is_checkpoint: bool
+    ) -> tuple[Batch, list[Reported]]:
         frames, reports = self.listener.hear(frames)
         tables = list(self.collector.collect(frames, until))
-        batch = Batch(until, frames, *self._joined(tables), reports)
+        windows, changes = self._joined(tables)
+        drive = self.drives.advance(windows.ends, unix_offset)
+        if is_checkpoint:
+            self.drives.save()
+        batch = Batch(until, frames, windows, changes, reports, drive, is_checkpoint)
         reported: list[Reported] = []
         for name, monitor in self.by_name.items():
             results = list(monitor.test(batch))

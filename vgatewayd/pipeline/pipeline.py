@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from vgatewayd.pipeline.diagnostic_client import DiagnosticClient
 
 STATS_S = 10
+CHECKPOINT_S = 60  # A power cut loses no more of a drive than this.
 MOST_FRAMES = 16_384  # in one step, so that a flood cannot stall the daemon's loop
 
 
@@ -90,8 +91,12 @@ class Pipeline:
         now: float,
         faults: Iterable[SavedFault] = (),
         remembered: Mapping[str, Any] | None = None,
+        records: Mapping[str, bytes] | None = None,
+        is_new_drive: bool = False,
     ) -> None:
         """Take up what the steps of an earlier run gave to be saved."""
+        self._monitors.store.load(records or {})
+        self._monitors.drives.restore(may_go_on=not is_new_drive)
         self._messages += self._events.start(now, faults)
         self._monitors.restore(self._events.faults, remembered or {})
         self._stats_at = _next_stats(now)
@@ -155,8 +160,10 @@ class Pipeline:
         frames = taken
         while self._stats_at <= now:
             due, cut = self._stats_at, frames["time"].searchsorted(self._stats_at)
-            self._diagnose(frames[:cut], due)
+            self._diagnose(frames[:cut], due, is_checkpoint=due % CHECKPOINT_S == 0)
             frames = frames[cut:]
+            if not self.awake:
+                self._diagnose(NO_FRAMES, due, is_checkpoint=True)
             self._messages += [*self._events.tick(due), self._stats(due)]
             resumes_at = due if self.awake else frames["time"][0] if len(frames) else now
             self._stats_at = _next_stats(resumes_at)
@@ -165,17 +172,17 @@ class Pipeline:
 
     def finish(self, now: float) -> Step:
         """Close the open window, and give the last counts. The queue must be empty."""
-        self._diagnose(NO_FRAMES, now + WINDOW_S)
+        self._diagnose(NO_FRAMES, now + WINDOW_S, is_checkpoint=True)
         self._messages.append(self._stats(now + WINDOW_S))
         return self._step(now, NO_FRAMES)
 
-    def _diagnose(self, frames: Frames, until: float) -> None:
+    def _diagnose(self, frames: Frames, until: float, is_checkpoint: bool = False) -> None:
         counts = np.bincount(frames["bus"][frames["flags"] & OWN == 0]).tolist()
         self.counts.frames.update(dict(zip(self.catalog.directory.bus_names, counts, strict=False)))
-        batch, reported = self._monitors.test(frames, until)
+        offset = self.payloads.unix_offset
+        batch, reported = self._monitors.test(frames, until, offset, is_checkpoint)
         messages = list(self._events.report(map(self._with_loopback, reported)))
         tables = [batch.windows] if len(batch.windows.ends) else []
-        offset = self.payloads.unix_offset
         if tables and self.vehicle.config.publish:
             messages += self._feed.messages(batch.windows, offset)
         if self._parking:
@@ -212,9 +219,16 @@ class Pipeline:
         )
 
     def _step(self, now: float, frames: Frames) -> Step:
-        offset, saved = self.payloads.unix_offset, self._events.take_changes()
-        remembered = self._monitors.take_remembered()
-        step = Step(now, offset, frames, self._observations, self._messages, saved, remembered)
+        step = Step(
+            now,
+            self.payloads.unix_offset,
+            frames,
+            self._observations,
+            self._messages,
+            self._events.take_changes(),
+            self._monitors.take_remembered(),
+            self._monitors.store.take_changes(),
+        )
         self._observations, self._messages = [], []
         return step
 

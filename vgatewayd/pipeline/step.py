@@ -24,6 +24,7 @@ class Step:
     messages: list[Message] = field(default_factory=list)  # their times are Unix seconds
     faults: dict[str, dict[str, Any] | None] = field(default_factory=dict)  # None: it has ended
     remembered: dict[str, Any] | None = None  # what the vehicle is known to send, if that changed
+    records: dict[str, bytes | None] = field(default_factory=dict)  # the store's changes
 
 
 class Output(Protocol):

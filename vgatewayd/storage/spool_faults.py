@@ -17,10 +17,10 @@ from vgatewayd.storage.spool_file import read_rows, spool_path
 
 Event = dict[str, Any]
 
-CLEARED = {"sensor": "unavailable", "part": "unknown", "dtc": "cleared"}
+CLEARED = {"sensor": "unavailable", "part": "unknown", "dtc": "cleared", "wear": "normal"}
 IMPORTANCES = 4
 
-_HEALTHY = {"ok", "safe", "good", "up", "cleared"}
+_HEALTHY = {"ok", "safe", "good", "up", "cleared", "normal"}
 _HARMLESS = _HEALTHY | {None, "asleep", "unavailable", "unknown", "suspect"}
 
 

@@ -9,8 +9,8 @@ from vgatewayd.diagnosis.events.faults import EventId, FaultMemory, SavedFault
 from vgatewayd.diagnosis.events.payloads import Payloads
 from vgatewayd.diagnosis.events.subject import Subject, severity
 
-HEARTBEAT_S = {"vehicle": 60, "part": 60, "sensor": 600}
-LASTING = ("sensor", "part", "dtc")  # The state of a bus is only that of the moment.
+HEARTBEAT_S = {"vehicle": 60, "part": 60, "sensor": 600, "wear": 600}
+LASTING = ("sensor", "part", "dtc", "wear")  # The state of a bus is only that of the moment.
 
 _VEHICLE_STATES = {"danger": "danger", "check": "drivable", "faulty": "drivable"}
 _WORST_PART = "parts", ""

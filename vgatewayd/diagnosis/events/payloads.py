@@ -13,7 +13,9 @@ _STATE_FIELDS: dict[str, dict[str, Any]] = {
     "sensor": {},
     "part": {"score": None, "psm": None, "rps": None, "affects": [], "codes": []},
     "vehicle": {"score": None},
+    "wear": {},
 }
+WEAR_FIELDS = ("size", "unit", "per_month", "onset", "limit", "limit_reached")
 
 
 class Payloads:
@@ -36,6 +38,9 @@ class Payloads:
         fields |= {"since": self.unix(since)}
         fields |= {"suspects": verdict.suspects} if verdict.kind != "sensor" else {}
         fields |= _STATE_FIELDS[verdict.kind] | dict(verdict.details)
+        if verdict.kind == "wear":
+            fields |= {name: verdict.evidence.get(name) for name in WEAR_FIELDS}
+            fields["onset"] = fields["onset"] and self.unix(fields["onset"])
         return self.message(verdict.kind + level, verdict.time, **fields)
 
     def event(self, verdict: TestResult, previous: str | None) -> Message:

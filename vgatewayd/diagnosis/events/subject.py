@@ -5,11 +5,18 @@ from dataclasses import dataclass, field, replace
 from vgatewayd.core.verdicts import ALARMING, SEVERITY, TestResult
 
 # The other monitors each look for one kind of fault, so their passing does not show health.
-PRIMARY_MONITOR = {"sensor": "rebound", "bus": "rebound", "part": "model", "vehicle": "model"}
+PRIMARY_MONITOR = {
+    "sensor": "rebound",
+    "bus": "rebound",
+    "part": "model",
+    "vehicle": "model",
+    "wear": "trend",
+}
 _NOT_TESTED = {
     "sensor": "It has not been heard yet.",
     "bus": "No frame has been heard yet.",
     "part": "No model judges this part at present; `vgatewayd learn` makes one.",
+    "wear": "No drift is known.",
     "vehicle": "No part can be judged at present.",
 }
 # A score never looks better than the state beside it.
