@@ -11,7 +11,7 @@ def cli(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path))
     monkeypatch.setattr("vgatewayd.cli.configure_logging", lambda: None)
-    monkeypatch.setattr("vgatewayd.cli.commands.run.prepare_process", lambda: None)
+    monkeypatch.setattr("vgatewayd.cli.prepare_process", lambda: None)
 
     def run(arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["vgatewayd", *arguments.split()])

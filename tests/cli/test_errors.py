@@ -20,7 +20,7 @@ def refusal(tmp_path, monkeypatch, capsys):
         monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path))
         monkeypatch.setattr(sys, "argv", ["vgatewayd", *arguments.split()])
         monkeypatch.setattr("vgatewayd.cli.configure_logging", lambda: None)
-        monkeypatch.setattr("vgatewayd.cli.commands.run.prepare_process", lambda: None)
+        monkeypatch.setattr("vgatewayd.cli.prepare_process", lambda: None)
         with pytest.raises(SystemExit) as ending:
             main()
         output = capsys.readouterr()

@@ -1,10 +1,9 @@
-"""Where a replay goes besides standard output. Each is imported only if it is asked for."""
+"""Where a replay goes besides standard output."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import structlog
 from rich.console import Console
@@ -13,14 +12,14 @@ from rich.progress import Progress, SpinnerColumn, TextColumn
 from vgatewayd.config.root import Config
 from vgatewayd.config.wave import Wave
 from vgatewayd.core.verdicts import Message
+from vgatewayd.outputs.capture import Capture
+from vgatewayd.outputs.mqtt.publisher import publisher
 from vgatewayd.outputs.terminal.summary import Summary
 from vgatewayd.outputs.view import View
+from vgatewayd.outputs.wave.sender import WaveSender
+from vgatewayd.outputs.web.report import Report
 from vgatewayd.pipeline.replay import Replay
 from vgatewayd.pipeline.step import Step
-
-if TYPE_CHECKING:
-    from vgatewayd.outputs.capture import Capture
-    from vgatewayd.outputs.web.report import Report
 
 
 class ReplayOutputs:
@@ -36,16 +35,10 @@ class ReplayOutputs:
         if summary := self._summary:
             self._stack.push(lambda failed, *_: None if failed else summary.print(self._console))
         if mqtt:
-            from vgatewayd.outputs.mqtt.publisher import publisher
-
             self._publish = enter(publisher(mqtt, config.vehicle))
         if report:
-            from vgatewayd.outputs.web.report import Report
-
             self._report = enter(Report(report))
         if capture:
-            from vgatewayd.outputs.capture import Capture
-
             self.capture = enter(Capture(capture, config.bus, Counter(), mb))
 
     def follow(self, log: Path, replay: Replay, show_progress: bool) -> Iterator[Step]:
@@ -54,8 +47,6 @@ class ReplayOutputs:
         view = View(self._config.vehicle, catalog.signals)
         takers: list[Callable[[Step], None]] = [view.take] if self._report or self._summary else []
         if capture := self.capture:
-            from vgatewayd.outputs.wave.sender import WaveSender
-
             wave, vehicle = self._config.wave or Wave(), self._config.vehicle
             sender = WaveSender(wave, vehicle, catalog.signals, counts.drops, capture)
             takers += [sender.take, lambda _: capture.flush()]

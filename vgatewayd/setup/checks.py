@@ -13,6 +13,8 @@ from vgatewayd.config.bus import Bus
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.config.root import Config
 from vgatewayd.core.errors import InputError
+from vgatewayd.diagnosis.model.file import load_model
+from vgatewayd.diagnosis.model.monitor import ModelMonitor
 from vgatewayd.outputs.mqtt.client import connect
 from vgatewayd.setup import SERVICE_CONFIG, SERVICE_USER
 from vgatewayd.setup.access import check_access, service_may
@@ -62,9 +64,6 @@ def _check_model(vehicle: Vehicle, heard: dict[int, Traffic]) -> Finding:
         return warn("model", "none is configured, so parts stay unknown", mend)
     if record and not os.path.lexists(path):
         return ok("model", f"{path} is not learned yet; parts stay unknown until it is")
-    from vgatewayd.diagnosis.model.file import load_model
-    from vgatewayd.diagnosis.model.monitor import ModelMonitor
-
     catalog = vehicle.catalog()
     try:
         model = load_model(path)

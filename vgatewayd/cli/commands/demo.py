@@ -1,13 +1,17 @@
-"""`vgatewayd demo`."""
+"""Watch the daemon find faults in a simulated vehicle. It needs no root, bus or broker."""
 
 import os
 import sys
 from typing import Annotated
 
+import structlog
 import typer
+import uvloop
 
 from vgatewayd.cli.options import CapturePath, Force, check_capture
+from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.core.errors import InputError
+from vgatewayd.demo.session import run_demo
 from vgatewayd.simulation.faults import DEMO_S, SCENARIO_NAMES, check_scenario
 
 
@@ -26,22 +30,14 @@ def command(
         typer.Option(min=0, max=65535, help="The dashboard's. Default: 8470, or any that is free."),
     ] = None,
 ) -> None:
-    """Watch the daemon find faults in a simulated vehicle. It needs no root, bus or broker."""
     check_scenario(scenario)
     if not duration > 0:
         raise InputError("--duration must be a number of seconds above 0")
-
-    import structlog
-    import uvloop
-
-    from vgatewayd.config.mqtt import Mqtt
 
     broker = None if mqtt is None else Mqtt.from_url(mqtt)
     print("Starting. The first run takes longer, as it compiles for this machine.", file=sys.stderr)
     if not os.environ.get("VGATEWAYD_DEBUG"):  # The narrator tells the events.
         structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("warning"))
-
-    from vgatewayd.demo.session import run_demo
 
     check_capture(capture, [], force)
     uvloop.run(run_demo(scenario, duration, broker, port, capture))

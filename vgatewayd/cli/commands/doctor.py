@@ -1,4 +1,4 @@
-"""`vgatewayd doctor`."""
+"""Say why a set-up does not work, and how to mend it. It sends nothing on any bus."""
 
 import textwrap
 from collections import Counter
@@ -7,7 +7,10 @@ from typing import Annotated
 
 import typer
 
+from vgatewayd.config.root import load_config
+from vgatewayd.core.logging import printable
 from vgatewayd.setup import usual_config
+from vgatewayd.setup.checks import examine, examine_unconfigured
 
 
 def command(
@@ -17,11 +20,6 @@ def command(
     ] = None,
     seconds: Annotated[float, typer.Option(min=0.1, max=600, help="How long to listen.")] = 3,
 ) -> None:
-    """Say why a set-up does not work, and how to mend it. It sends nothing on any bus."""
-    from vgatewayd.config.root import load_config
-    from vgatewayd.core.logging import printable
-    from vgatewayd.setup.checks import examine, examine_unconfigured
-
     path = config or usual_config()
     if config or path.exists():
         findings = examine(load_config(path), path, seconds)

@@ -1,11 +1,19 @@
+"""Measure a model on spare drives: false alarms, and injected faults found and named."""
+
 import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.cli.options import Dbcs, LogConfig
 from vgatewayd.core.errors import InputError
+from vgatewayd.learning.evaluation.figures import describe, figures
+from vgatewayd.learning.evaluation.trials import evaluate
+from vgatewayd.learning.progress import print_results, progress_bars
+from vgatewayd.pipeline.models import load_model_for
+from vgatewayd.signals.vehicle import load_vehicle
 
 
 def command(
@@ -17,14 +25,6 @@ def command(
     seed: Annotated[int, typer.Option(min=0, help="Chooses the faults.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON.")] = False,
 ) -> None:
-    """Measure a model on spare drives: false alarms, and injected faults found and named."""
-    from vgatewayd.buses.logs.drives import log_config
-    from vgatewayd.learning.evaluation.figures import describe, figures
-    from vgatewayd.learning.evaluation.trials import evaluate
-    from vgatewayd.learning.progress import print_results, progress_bars
-    from vgatewayd.pipeline.models import load_model_for
-    from vgatewayd.signals.vehicle import load_vehicle
-
     vehicle = load_vehicle(log_config(dbc or [], config, logs))
     learned = load_model_for(vehicle.config, model)
     if not learned:

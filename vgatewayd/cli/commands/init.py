@@ -1,19 +1,22 @@
-"""`vgatewayd init`."""
+"""Write a first config from what a bus or a log carries. It sends nothing itself."""
 
 import math
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from vgatewayd.buses.ports import check_port, why_down
+from vgatewayd.config.bus import Bus
+from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.core.errors import InputError
 from vgatewayd.setup import SERVICE_CONFIG
-
-if TYPE_CHECKING:
-    from vgatewayd.setup.template import BusDraft
-    from vgatewayd.setup.traffic import Traffic
+from vgatewayd.setup.candidates import load_candidates
+from vgatewayd.setup.first_config import fit_bus, write_config
+from vgatewayd.setup.template import BusDraft
+from vgatewayd.setup.traffic import Traffic, listen, survey_log
 
 CONSENT = """\
 An OBD-II port says nothing until it is asked. With polling on, the daemon SENDS frames on
@@ -45,21 +48,12 @@ def command(
     out: Annotated[Path, typer.Option(help="The config to write.")] = Path(SERVICE_CONFIG.name),
     force: Annotated[bool, typer.Option("--force", help="Replace it, keeping a .old.")] = False,
 ) -> None:
-    """Write a first config from what a bus or a log carries. It sends nothing itself."""
     if not all(0 < len(name) <= 128 for name in [*(channel or []), *filter(None, [vehicle])]):
         raise InputError("--channel and --vehicle take 1 to 128 characters")
     if math.isnan(seconds):
         raise InputError("--seconds must be a number")
     if bitrate and interface in ("socketcan", "socket"):
         raise InputError("--bitrate is for python-can adapters; set SocketCAN's with `ip link`")
-
-    from vgatewayd.buses.ports import check_port
-    from vgatewayd.config.bus import Bus
-    from vgatewayd.config.mqtt import Mqtt
-    from vgatewayd.setup.candidates import load_candidates
-    from vgatewayd.setup.first_config import fit_bus, write_config
-    from vgatewayd.setup.template import BusDraft
-    from vgatewayd.setup.traffic import survey_log
 
     example = Bus(name="new", interface=interface, channel="new")
     if not example.is_can:
@@ -99,11 +93,7 @@ def command(
     print("  sudo systemctl restart vgatewayd" if is_for_service else f"  vgatewayd run {config}")
 
 
-def _listen(draft: "BusDraft", seconds: float) -> "Traffic":
-    from vgatewayd.buses.ports import why_down
-    from vgatewayd.config.bus import Bus
-    from vgatewayd.setup.traffic import listen
-
+def _listen(draft: BusDraft, seconds: float) -> Traffic:
     bus = Bus(
         name=draft.name, interface=draft.interface, channel=draft.channel, options=draft.options
     )

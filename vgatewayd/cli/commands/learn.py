@@ -1,11 +1,20 @@
+"""Learn a model from healthy drives, and say what it can and cannot see."""
+
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.cli.options import Dbcs, Force, Labels, LogConfig
 from vgatewayd.core.files import has_metadata, keeping_old, require_model_writable, writing
+from vgatewayd.diagnosis.model.file import save_model
+from vgatewayd.learning.data.parts_file import write_parts
+from vgatewayd.learning.learn import learn
+from vgatewayd.learning.progress import print_results, progress_bars
+from vgatewayd.learning.summary import summarise
+from vgatewayd.signals.vehicle import load_vehicle
 
 
 class Method(StrEnum):
@@ -26,15 +35,6 @@ def command(
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
     force: Force = False,
 ) -> None:
-    """Learn a model from healthy drives, and say what it can and cannot see."""
-    from vgatewayd.buses.logs.drives import log_config
-    from vgatewayd.diagnosis.model.file import save_model
-    from vgatewayd.learning.data.parts_file import write_parts
-    from vgatewayd.learning.learn import learn
-    from vgatewayd.learning.progress import print_results, progress_bars
-    from vgatewayd.learning.summary import summarise
-    from vgatewayd.signals.vehicle import load_vehicle
-
     is_model = has_metadata("vgatewayd")
     require_model_writable(out, [*logs, *(dbc or []), config, parts, labels], is_model, force)
     vehicle = load_vehicle(log_config(dbc or [], config, logs))

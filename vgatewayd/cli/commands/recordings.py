@@ -1,13 +1,16 @@
-"""`vgatewayd recordings`."""
+"""Show the recorded drives, their faults, and the hours that learning still needs."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from vgatewayd.cli.commands.learn import command as learn_model
 from vgatewayd.cli.options import Force, Labels
+from vgatewayd.config.root import load_config
 from vgatewayd.core.errors import InputError
 from vgatewayd.setup import usual_config
+from vgatewayd.storage.recordings import Recordings
 
 
 def command(
@@ -23,10 +26,6 @@ def command(
     labels: Labels = None,
     force: Force = False,
 ) -> None:
-    """Show the recorded drives, their faults, and the hours that learning still needs."""
-    from vgatewayd.config.root import load_config
-    from vgatewayd.storage.recordings import Recordings
-
     if labels and not learn:
         raise InputError("--labels is for learning; add --learn")
     path = config or usual_config()
@@ -51,9 +50,7 @@ def command(
 
 
 def _learn(logs: list[Path], config: Path, model: Path, labels: Path | None, force: bool) -> None:
-    from vgatewayd.cli.commands import learn
-
     if not logs:
         raise InputError(f"{config}: no drive to learn from has been recorded yet")
     model.parent.mkdir(parents=True, exist_ok=True)
-    learn.command(logs, out=model, config=config, labels=labels, force=force)
+    learn_model(logs, out=model, config=config, labels=labels, force=force)

@@ -1,3 +1,5 @@
+"""Diagnose recorded drives, and print each MQTT message as a JSON line."""
+
 import json
 import sys
 from contextlib import ExitStack
@@ -5,10 +7,18 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.console import Console
 
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.cli.options import CaptureLimit, CapturePath, Dbcs, Force, LogConfig, check_capture
 from vgatewayd.core.files import require_writable
+from vgatewayd.core.verdicts import topic_root
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
+from vgatewayd.outputs.web.report import is_report
+from vgatewayd.pipeline.models import load_model_for
+from vgatewayd.pipeline.replay import Replay
+from vgatewayd.runtime.replay_outputs import ReplayOutputs
+from vgatewayd.signals.vehicle import load_vehicle
 
 
 def command(
@@ -22,20 +32,8 @@ def command(
     capture_limit: CaptureLimit = DEFAULT_CAPTURE_MB,
     force: Force = False,
 ) -> None:
-    """Diagnose recorded drives, and print each MQTT message as a JSON line."""
-    from rich.console import Console
-
-    from vgatewayd.buses.logs.drives import log_config
-    from vgatewayd.core.verdicts import topic_root
-    from vgatewayd.pipeline.models import load_model_for
-    from vgatewayd.pipeline.replay import Replay
-    from vgatewayd.runtime.replay_outputs import ReplayOutputs
-    from vgatewayd.signals.vehicle import load_vehicle
-
     inputs = [*logs, *(dbc or []), model, config]
     if report:
-        from vgatewayd.outputs.web.report import is_report
-
         require_writable(report, inputs, is_report, force)
     check_capture(capture, [*inputs, report], force)
     vehicle = load_vehicle(log_config(dbc or [], config, logs))

@@ -1,7 +1,13 @@
+"""Clear confirmed faults after a repair, whether or not the daemon is running."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from vgatewayd.config.root import load_config
+from vgatewayd.core.logging import printable
+from vgatewayd.storage.spool_faults import request_reset
 
 
 def command(
@@ -13,11 +19,6 @@ def command(
         "/etc/vgatewayd/vgatewayd.toml"
     ),
 ) -> None:
-    """Clear confirmed faults after a repair, whether or not the daemon is running."""
-    from vgatewayd.config.root import load_config
-    from vgatewayd.core.logging import printable
-    from vgatewayd.storage.spool_faults import request_reset
-
     settings = load_config(config)
     faults = request_reset(settings.state_dir, settings.vehicle, names or [])
     for fault in faults:

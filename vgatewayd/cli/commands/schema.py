@@ -1,6 +1,13 @@
+"""Print the JSON Schema of the config or of a topic's payload."""
+
+import json
 from typing import Annotated
 
 import typer
+
+from vgatewayd.config.root import Config
+from vgatewayd.core.errors import InputError
+from vgatewayd.outputs.mqtt.schemas import PAYLOADS, json_schema
 
 
 def command(
@@ -8,13 +15,6 @@ def command(
         str | None, typer.Argument(help="`config`, or a topic such as `event`. Default: all.")
     ] = None,
 ) -> None:
-    """Print the JSON Schema of the config or of a topic's payload."""
-    import json
-
-    from vgatewayd.config.root import Config
-    from vgatewayd.core.errors import InputError
-    from vgatewayd.outputs.mqtt.schemas import PAYLOADS, json_schema
-
     models: dict[str, type] = {"config": Config, **PAYLOADS}
     if name is None:
         print(json.dumps({key: json_schema(model) for key, model in models.items()}, indent=2))

@@ -1,4 +1,4 @@
-"""`vgatewayd simulate`."""
+"""Put the simulated vehicle on a bus, or write a drive of it to a log."""
 
 import gzip
 import sys
@@ -14,6 +14,8 @@ import typer
 from vgatewayd.cli.options import Force
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.files import require_writable, writing
+from vgatewayd.simulation import parking
+from vgatewayd.simulation.drive import DBC, simulate_drive
 from vgatewayd.simulation.faults import (
     MAX_DURATION_S,
     ONSET_S,
@@ -22,6 +24,9 @@ from vgatewayd.simulation.faults import (
     SCENARIOS,
     check_scenario,
 )
+from vgatewayd.simulation.player import Player, listen, open_socketcan
+from vgatewayd.simulation.traffic import log_text, write_log
+from vgatewayd.simulation.whole_bus import simulate_whole_bus, whole_bus_dbc
 
 MAX_SIGNALS = 6000
 MAX_SIGNAL_SECONDS = 6000 * 3600
@@ -54,7 +59,6 @@ def command(
     dbc_out: Annotated[Path | None, typer.Option(help="Write the bus's DBC here.")] = None,
     force: Force = False,
 ) -> None:
-    """Put the simulated vehicle on a bus, or write a drive of it to a log."""
     scenarios = scenario or []
     for name in scenarios:
         check_scenario(name)
@@ -68,11 +72,6 @@ def command(
         raise InputError("the generated bus has no scenarios; leave out --signals or --scenario")
     if signals and signals * duration > MAX_SIGNAL_SECONDS:
         raise InputError(f"{signals} signals allow {MAX_SIGNAL_SECONDS // signals} s at most")
-
-    from vgatewayd.simulation import parking
-    from vgatewayd.simulation.drive import DBC, simulate_drive
-    from vgatewayd.simulation.traffic import log_text, write_log
-    from vgatewayd.simulation.whole_bus import simulate_whole_bus, whole_bus_dbc
 
     dbc = DBC
     if signals:
@@ -97,8 +96,6 @@ def command(
             write_log(drive.batches(), out)
     if channel is None:
         return
-
-    from vgatewayd.simulation.player import Player, listen, open_socketcan
 
     if interface is Interface.SOCKET:
         with listen(Path(channel)) as listener:

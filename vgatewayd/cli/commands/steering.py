@@ -1,4 +1,4 @@
-"""`vgatewayd steering`."""
+"""Steering advice, cloned from a driver."""
 
 import itertools
 import json
@@ -9,9 +9,14 @@ from typing import Annotated, TypeVar
 
 import typer
 from pydantic import ValidationError
+from rich.console import Console
+from rich.progress import track
 
 from vgatewayd.assist.steering import require_extra
 from vgatewayd.assist.steering.design import Activation, Car, Design, Network
+from vgatewayd.assist.steering.header import KEY, Header
+from vgatewayd.assist.steering.tracks import TEST_CASES
+from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.cli.options import Dbcs, Force, LogConfig
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.files import (
@@ -22,11 +27,12 @@ from vgatewayd.core.files import (
     require_writable,
     writing,
 )
+from vgatewayd.signals.vehicle import load_vehicle
 
 Item = TypeVar("Item")
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 
-app = typer.Typer(no_args_is_help=True, help="Steering advice, cloned from a driver.")
+app = typer.Typer(no_args_is_help=True)
 _DESIGN, _CAR = Design(), Car()
 
 
@@ -38,12 +44,12 @@ def simulate(
 ) -> None:
     """Record the simulated driver in the four training cases."""
     require_extra()
-    from vgatewayd.assist.steering.recording import ANGLE, SPEED, record, training_drives
+    from vgatewayd.assist.steering import recording
 
     with writing(folder):
-        moments = itertools.islice(training_drives(seed), pictures)
-        record(folder, _progress(moments, "Driving", pictures))
-    print(json.dumps({"pictures": pictures, "angle": ANGLE, "speed": SPEED}))
+        moments = itertools.islice(recording.training_drives(seed), pictures)
+        recording.record(folder, _progress(moments, "Driving", pictures))
+    print(json.dumps({"pictures": pictures, "angle": recording.ANGLE, "speed": recording.SPEED}))
 
 
 @app.command()
@@ -88,17 +94,14 @@ def learn(
     if not math.isfinite(offset + (fps or 0)):
         raise InputError("--offset and --fps must be numbers")
 
-    from vgatewayd.assist.steering.header import KEY, Header
-    from vgatewayd.assist.steering.lesson import read_lesson, read_steering
-    from vgatewayd.assist.steering.training import clone_driver
-    from vgatewayd.buses.logs.drives import log_config
-    from vgatewayd.signals.vehicle import load_vehicle
+    from vgatewayd.assist.steering import lesson, training
 
     is_model = has_metadata(KEY)
     require_model_writable(out, [pictures, log, *(dbc or []), config], is_model, force)
-    steering = read_steering(log, load_vehicle(log_config(dbc or [], config, [log])), angle, speed)
-    model, report = clone_driver(
-        read_lesson(pictures, steering, design, car, fps, offset),
+    vehicle = load_vehicle(log_config(dbc or [], config, [log]))
+    steering = lesson.read_steering(log, vehicle, angle, speed)
+    model, report = training.clone_driver(
+        lesson.read_lesson(pictures, steering, design, car, fps, offset),
         Header(design=design, car=car, angle=angle, speed=speed),
         steps=steps,
         per_bin=per_bin,
@@ -122,27 +125,21 @@ def evaluate(
     """Drive the ten simulated test cases, with an always-straight driver as the control."""
     require_extra()
     require_writable(report, models, has_mark(b"<title>Steering evaluation</title>"), force)
-    from vgatewayd.assist.steering.driving import always_straight
-    from vgatewayd.assist.steering.evaluation import accuracy, cloned_driver, try_case
-    from vgatewayd.assist.steering.model import load_model
-    from vgatewayd.assist.steering.page import Entry, render_page
-    from vgatewayd.assist.steering.tracks import TEST_CASES
+    from vgatewayd.assist.steering import driving, evaluation, model, page
 
     entries = []
-    drivers = [(str(path), load_model(path)) for path in models]
-    for name, model in [*drivers, ("always straight", None)]:
-        driver = cloned_driver(model) if model else always_straight
+    drivers = [(str(path), model.load_model(path)) for path in models]
+    for name, clone in [*drivers, ("always straight", None)]:
+        driver = evaluation.cloned_driver(clone) if clone else driving.always_straight
         cases = _progress(TEST_CASES, "Driving", len(TEST_CASES))
-        trials = [try_case(case, driver, starts, seed) for case in cases]
-        entries.append(Entry(name, model, trials))
+        trials = [evaluation.try_case(case, driver, starts, seed) for case in cases]
+        entries.append(page.Entry(name, clone, trials))
         scores = {trial.case.name: round(trial.score, 4) for trial in trials}
-        print(json.dumps({"driver": name, "accuracy": round(accuracy(trials), 4), "cases": scores}))
+        accuracy = round(evaluation.accuracy(trials), 4)
+        print(json.dumps({"driver": name, "accuracy": accuracy, "cases": scores}))
     with writing(report):
-        report.write_text(render_page(entries), encoding="utf-8", errors="replace")
+        report.write_text(page.render_page(entries), encoding="utf-8", errors="replace")
 
 
 def _progress(items: Iterable[Item], title: str, total: int) -> Iterable[Item]:
-    from rich.console import Console
-    from rich.progress import track
-
     return track(items, title, total, console=Console(stderr=True), refresh_per_second=1)

@@ -1,7 +1,16 @@
+"""Show one vehicle or a fleet, from the broker."""
+
+import asyncio
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from vgatewayd.config.mqtt import Mqtt
+from vgatewayd.config.root import load_config
+from vgatewayd.core.errors import InputError
+from vgatewayd.outputs.terminal.watch import Watcher
 
 LOCAL_BROKER = "mqtt://127.0.0.1:1883"
 
@@ -16,15 +25,6 @@ def command(
     ] = None,
     once: Annotated[bool, typer.Option("--once", help="Print the present state and exit.")] = False,
 ) -> None:
-    """Show one vehicle or a fleet, from the broker."""
-    import asyncio
-    from contextlib import suppress
-
-    from vgatewayd.config.mqtt import Mqtt
-    from vgatewayd.config.root import load_config
-    from vgatewayd.core.errors import InputError
-    from vgatewayd.outputs.terminal.watch import Watcher
-
     if mqtt and config:
         raise InputError("--mqtt and --config both name a broker; give one of them")
     loaded = load_config(config) if config else None

@@ -1,3 +1,5 @@
+"""Receive the WAVE records that gateways send."""
+
 import json
 from itertools import islice
 from pathlib import Path
@@ -5,7 +7,9 @@ from typing import Annotated
 
 import typer
 
-app = typer.Typer(no_args_is_help=True, help="Receive the WAVE records that gateways send.")
+from vgatewayd.outputs.wave.listener import from_capture, from_port
+
+app = typer.Typer(no_args_is_help=True)
 
 
 @app.command()
@@ -18,7 +22,5 @@ def listen(
     count: Annotated[int | None, typer.Option(min=1, help="Stop after so many records.")] = None,
 ) -> None:
     """Print a JSON line for each WAVE record, from a UDP port or a capture."""
-    from vgatewayd.outputs.wave.listener import from_capture, from_port
-
     for record in islice(from_capture(capture) if capture else from_port(host, port), count):
         print(json.dumps(record), flush=True)
