@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.support.onboard import frames_of
 from vgatewayd import DATA
 from vgatewayd.protocols import j1939
-from vgatewayd.protocols.j1939 import Address, Fault
+from vgatewayd.protocols.j1939 import Address, Dtc
 from vgatewayd.protocols.j1939_transport import MAX_OPEN, Group, TransportReader
 
 BROADCAST = ("1CECFF00#200a0002ffcafe00", "1CEBFF00#0104ff6e00000100", "1CEBFF00#02f0ff05ffffffff")
@@ -35,7 +35,7 @@ def test_an_id_survives_being_taken_apart(can_id):
 
 
 def test_faults_and_lamps():
-    assert j1939.faults(REPORT) == [Fault(110, 0, 1), Fault(520192, 31, 5)]
+    assert j1939.faults(REPORT) == [Dtc(110, 0, 1), Dtc(520192, 31, 5)]
     assert j1939.lit_lamps(REPORT) == ("amber",)
     for healthy, lamps in (("03ff00000000ffff", ()), ("ffffffffffffffff", None)):
         assert j1939.faults(bytes.fromhex(healthy)) == []

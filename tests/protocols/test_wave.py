@@ -5,7 +5,7 @@ import pytest
 
 from vgatewayd.protocols import wave
 from vgatewayd.protocols.record import FrameError
-from vgatewayd.protocols.wave_record import Collector, Item, read_piece, write_record
+from vgatewayd.protocols.wave_record import Item, RecordAssembler, read_piece, write_record
 
 DATA = bytes.fromhex("deadbeef")
 WSM = bytes.fromhex("03007f07038004deadbeef")
@@ -113,7 +113,7 @@ ITEMS = [
 
 
 def collect(pieces):
-    collector = Collector()
+    collector = RecordAssembler()
     records = [record for piece in pieces for record in collector.add(read_piece(piece))]
     return records + list(collector.flush())
 

@@ -38,7 +38,7 @@ class End(Section):
         return self
 
 
-class Origin(End):
+class RouteOrigin(End, title="Origin"):
     mask: CanId | None = None
     """The bits of `id` that must match. Default: all. `mask = 0` takes every message."""
     source: NodeAddress | None = None
@@ -95,7 +95,7 @@ class SignalMove(Section):
 class Route(Section):
     name: Name | None = None
     """Its name in `stats`. Default: its number and its buses, as in `1: body to chassis`."""
-    origin: Origin = Field(alias="from")
+    origin: RouteOrigin = Field(alias="from")
     """Which messages it takes."""
     target: Target = Field(alias="to")
     """Where they go. Without an `id` or a `message`, each keeps its ID."""

@@ -39,7 +39,7 @@ def onset_of(event: Payload) -> float:
 
 
 @dataclass
-class Finding:
+class FaultSummary:
     """All that went wrong with one sensor, part, bus or trouble code."""
 
     worst: Payload  # the first event with the worst state
@@ -55,7 +55,7 @@ class Overview:
         self.sensors: dict[str, Payload] = {}
         self.buses: dict[str, Payload] = {}  # from `stats`, and from events in between
         self.checked: dict[str, set[str]] = {"sensor": set(), "part": set()}  # ever had a verdict
-        self.findings: dict[tuple[str, str], Finding] = {}
+        self.findings: dict[tuple[str, str], FaultSummary] = {}
         self.events: deque[Payload] = deque(maxlen=MAX_EVENTS)  # into trouble, and out of it
         self.event_count = 0
         self._codes_found = 0
@@ -85,7 +85,7 @@ class Overview:
     def trouble_codes(self) -> list[Payload]:
         return self.topics.get("dtc", {}).get("active", [])
 
-    def worst_first(self) -> list[Finding]:
+    def worst_first(self) -> list[FaultSummary]:
         """The findings. The vehicle's own state only sums up the others, so it comes last."""
         return sorted(
             self.findings.values(),
@@ -106,7 +106,7 @@ class Overview:
         has_room = not is_code or self._codes_found < MAX_CODES_FOUND
         if now and has_room and key not in self.findings:
             self._codes_found += is_code
-            self.findings[key] = Finding(event, event, onset_of(event))
+            self.findings[key] = FaultSummary(event, event, onset_of(event))
         if finding := self.findings.get(key):
             finding.latest = event
             if not before:

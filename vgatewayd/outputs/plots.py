@@ -15,7 +15,7 @@ SAFE_SCORES = (0.4, 1.0)
 NO_BAND = (None, None)
 
 
-class Source(NamedTuple):
+class ChartSource(NamedTuple):
     """What one chart shows: a signal's column in the windows, or a score's in the history."""
 
     name: str
@@ -32,7 +32,7 @@ class Plot:
     began: float  # on the pipeline's clock; before the onset if a milder verdict came first
     onset: float
     confirmed: float
-    sources: list[Source]
+    sources: list[ChartSource]
     _kept: tuple[Array, list[Array]] | None = field(default=None, init=False)
 
     @property
@@ -77,7 +77,7 @@ class Plot:
         )
 
 
-def _series(source: Source, history: History, slots: Array, times: Array) -> Array:
+def _series(source: ChartSource, history: History, slots: Array, times: Array) -> Array:
     """Three rows: the measured value, and the two edges of the band."""
     if source.is_score:
         measured, modelled = history.scores.read(slots, source.column), None

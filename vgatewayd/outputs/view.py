@@ -9,7 +9,7 @@ import numpy as np
 
 from vgatewayd.outputs.history import STRETCH, History, scores_of
 from vgatewayd.outputs.overview import MAX_EVENTS, Overview, Payload, onset_of, tone, trouble
-from vgatewayd.outputs.plots import NO_BAND, SAFE_SCORES, Plot, Source, numbers
+from vgatewayd.outputs.plots import NO_BAND, SAFE_SCORES, ChartSource, Plot, numbers
 from vgatewayd.outputs.trend import Trend
 from vgatewayd.pipeline.step import Observation, Step
 from vgatewayd.signals.signal import Signal
@@ -145,23 +145,25 @@ class View:
         if len(self._plots) > 2 * MAX_EVENTS + len(self.overview.findings):
             self._forget_unlisted_plots()
 
-    def _signal_sources(self, event: Payload) -> list[Source]:
+    def _signal_sources(self, event: Payload) -> list[ChartSource]:
         own = [event["name"]] if event["kind"] == "sensor" else []
         names = list(dict.fromkeys([*own, *event["suspects"]]))
         expected = {name: event["evidence"].get("expected") for name in names[:1]}
         return [
-            Source(name, self._signals[column].unit, column, False, expected.get(name) or NO_BAND)
+            ChartSource(
+                name, self._signals[column].unit, column, False, expected.get(name) or NO_BAND
+            )
             for name in names
             if (column := self._column(name)) is not None and not self._signals[column].private
         ][:MAX_SIGNALS_PLOTTED]
 
-    def _score_sources(self, event: Payload, step: Step) -> Iterable[Source]:
+    def _score_sources(self, event: Payload, step: Step) -> Iterable[ChartSource]:
         expectations = [seen.expectation for seen in step.observations if seen.expectation]
         parts = expectations[0].parts if expectations else self._history.parts
         if event["kind"] == "part" and event["name"] in parts:
-            yield Source("Score", "", parts.index(event["name"]), True, SAFE_SCORES)
+            yield ChartSource("Score", "", parts.index(event["name"]), True, SAFE_SCORES)
         elif event["kind"] == "vehicle" and parts:
-            yield Source("Score", "", len(parts), True)
+            yield ChartSource("Score", "", len(parts), True)
 
     def _forget_unlisted_plots(self) -> None:
         worst = (finding.worst for finding in self.overview.findings.values())

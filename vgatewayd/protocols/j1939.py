@@ -37,7 +37,7 @@ def _has_destination(pgn: int) -> bool:
     return pgn >> 8 & 0xFF < 0xF0
 
 
-class Fault(NamedTuple):
+class Dtc(NamedTuple):
     spn: int  # the suspect parameter
     fmi: int  # how it failed
     occurrences: int
@@ -54,10 +54,10 @@ def lit_lamps(report: bytes) -> tuple[str, ...] | None:
     return tuple(lamp for lamp, shift in _LAMP_SHIFTS.items() if report[0] >> shift & 3 == 1)
 
 
-def faults(report: bytes) -> list[Fault]:
+def faults(report: bytes) -> list[Dtc]:
     entries = (report[start : start + 4] for start in range(2, len(report) - 3, 4))
     found = (
-        Fault(low | middle << 8 | (mixed >> 5) << 16, mixed & 0x1F, count & 0x7F)
+        Dtc(low | middle << 8 | (mixed >> 5) << 16, mixed & 0x1F, count & 0x7F)
         for low, middle, mixed, count in entries
     )
     return [fault for fault in found if fault.spn not in _NO_PARAMETER]

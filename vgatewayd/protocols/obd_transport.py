@@ -21,7 +21,7 @@ _ANY_ADDRESS = isotp.Address(txid=0, rxid=1)  # each stream has only its own ECU
 logging.getLogger("isotp").disabled = True  # Its complaints are counted as drops.
 
 
-class _Stream:
+class _Reassembly:
     def __init__(self, drops: Counter[str]) -> None:
         self._waiting: list[isotp.CanMessage] = []
         self._heard = 0.0
@@ -46,11 +46,11 @@ class _Stream:
 class IsoTpReader:
     def __init__(self, drops: Counter[str]) -> None:
         self._drops = drops
-        self._streams: dict[tuple[int, int], _Stream] = {}
+        self._streams: dict[tuple[int, int], _Reassembly] = {}
 
     def add(self, row: np.void) -> bytes | None:
         """The message that this frame completes."""
         sender = int(row["bus"]), int(row["id"])
         if sender not in self._streams:
-            self._streams[sender] = _Stream(self._drops)
+            self._streams[sender] = _Reassembly(self._drops)
         return self._streams[sender].add(payload(row), float(row["time"]))

@@ -23,7 +23,7 @@ _QOS_DATA, _PLAIN_DATA, _NO_ACKNOWLEDGEMENT = 0x88, 0x08, 0x20
 _FORWARDED = re.compile(rb"^Payload=((?:[0-9a-fA-F]{2})*)\r?$", re.MULTILINE)
 
 
-class Reader:
+class ByteReader:
     """Takes bytes from the front. Running out of them is a FrameError of the given cause."""
 
     def __init__(self, data: bytes, cause: str) -> None:
@@ -52,7 +52,7 @@ def _write_count(count: int) -> bytes:
     return bytes([count]) if count < 0x80 else (0x8000 + count).to_bytes(2)
 
 
-def _read_count(reader: Reader) -> int:
+def _read_count(reader: ByteReader) -> int:
     count = reader.number()
     return count if count < 0x80 else (count & 0x7F) << 8 | reader.number()
 
@@ -70,7 +70,7 @@ def write_wsm(data: bytes, psid: int, extensions: Mapping[int, int] | None = Non
 
 def read_wsm(wsm: bytes) -> tuple[int, bytes]:
     """The PSID and the application's data. Padding after the message is passed over."""
-    reader = Reader(wsm, "wave_wsmp")
+    reader = ByteReader(wsm, "wave_wsmp")
     first = reader.number()
     reader.require(first & 0xF7 == 3)
     for _ in range(_read_count(reader) if first & 8 else 0):
@@ -81,7 +81,7 @@ def read_wsm(wsm: bytes) -> tuple[int, bytes]:
     lowest, prefix = _PSID_RANGES[size - 1]
     psid = reader.number(size) - prefix + lowest
 
-    reader = Reader(reader.take(_read_count(reader)), "wave_1609_2")
+    reader = ByteReader(reader.take(_read_count(reader)), "wave_1609_2")
     reader.require(reader.take(2) == _UNSECURED)
     length = reader.number()
     data = reader.take(length if length < 0x80 else reader.number(length & 0x7F))
@@ -104,7 +104,7 @@ def read_psdu(psdu: bytes, has_fcs: bool = True) -> bytes:
     frame = psdu[:-4] if has_fcs else psdu
     if has_fcs and zlib.crc32(frame).to_bytes(4, "little") != psdu[-4:]:
         raise FrameError("wave_fcs")
-    reader = Reader(frame, "wave_802_11")
+    reader = ByteReader(frame, "wave_802_11")
     kind = reader.number()
     reader.require(kind in (_QOS_DATA, _PLAIN_DATA))
     reader.take(_MAC_HEADER.size - 1 - 2 * (kind == _PLAIN_DATA))

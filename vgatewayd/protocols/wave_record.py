@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vgatewayd.protocols.record import FrameError
-from vgatewayd.protocols.wave import Reader
+from vgatewayd.protocols.wave import ByteReader
 
 MAGIC, VERSION = b"VG", 1
 MAX_OPEN = 64  # records that wait for pieces
@@ -88,7 +88,7 @@ def read_piece(data: bytes) -> Piece:
         raise FrameError("wave_other_application")
     if data[2:3] != bytes([VERSION]):
         raise FrameError("wave_record_version")
-    reader = Reader(data, "wave_record")
+    reader = ByteReader(data, "wave_record")
     _, _, number, index, count, time = _HEADER.unpack(reader.take(_HEADER.size))
     reader.require(index < count <= MAX_PIECES and math.isfinite(time))
     vehicle, items, name = reader.take(reader.number()).decode(errors="replace"), [], b""
@@ -102,7 +102,7 @@ def read_piece(data: bytes) -> Piece:
     return Piece(vehicle, number, time, index, count, items)
 
 
-class Collector:
+class RecordAssembler:
     """Joins pieces into records of plain JSON types."""
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from vgatewayd.config.root import Config
 from vgatewayd.core.files import PRIVATE
 from vgatewayd.setup import SERVICE_USER
-from vgatewayd.setup.findings import Finding, fail, warn
+from vgatewayd.setup.findings import CheckResult, fail, warn
 
 
 def holds_password(url: str) -> bool:
@@ -40,7 +40,7 @@ def service_may(path: Path, right: int) -> bool:
     return True
 
 
-def check_access(config: Config, path: Path, is_for_service: bool) -> Iterator[Finding]:
+def check_access(config: Config, path: Path, is_for_service: bool) -> Iterator[CheckResult]:
     mqtt, web = config.mqtt, config.web
     secrets = [path] if (mqtt and holds_password(mqtt.url)) or (web and web.token) else []
     if mqtt:

@@ -9,14 +9,14 @@ from vgatewayd.config.root import Config
 from vgatewayd.core.errors import InputError
 from vgatewayd.setup import link
 from vgatewayd.setup.coverage import coverage
-from vgatewayd.setup.findings import Finding, fail, ok, warn
+from vgatewayd.setup.findings import CheckResult, fail, ok, warn
 from vgatewayd.setup.traffic import Traffic, listen
 from vgatewayd.signals.vehicle import Vehicle
 
 _FIND_A_DBC = "`vgatewayd init --dbc FOLDER` ranks a folder of DBCs by how much each explains."
 
 
-def check_buses(config: Config, seconds: float, heard: dict[int, Traffic]) -> Iterator[Finding]:
+def check_buses(config: Config, seconds: float, heard: dict[int, Traffic]) -> Iterator[CheckResult]:
     """Fills `heard` with the traffic of each bus that can be read."""
     links: dict[str, link.Link] | None = None
     has_socketcan = True
@@ -31,7 +31,7 @@ def check_buses(config: Config, seconds: float, heard: dict[int, Traffic]) -> It
             yield warn("interface", "cannot be checked", str(error))
 
     for index, bus in enumerate(config.bus):
-        findings: list[Finding] = []
+        findings: list[CheckResult] = []
         can_be_read = bus.is_can and (has_socketcan or bus.interface != "socketcan")
         if bus.interface == "socketcan" and links is not None:
             findings += link.check_link(bus.channel, links, bus.transmit)
@@ -47,7 +47,7 @@ def check_buses(config: Config, seconds: float, heard: dict[int, Traffic]) -> It
         yield from (one._replace(subject=f"{bus.name} {one.subject}") for one in findings)
 
 
-def _check_traffic(config: Config, bus: Bus, traffic: Traffic) -> Finding:
+def _check_traffic(config: Config, bus: Bus, traffic: Traffic) -> CheckResult:
     if traffic.error_frames:
         return (warn if traffic.ids else fail)("traffic", str(traffic), link.WIRING)
     if traffic.ids:
@@ -66,7 +66,7 @@ def _check_traffic(config: Config, bus: Bus, traffic: Traffic) -> Finding:
     )
 
 
-def check_coverage(vehicle: Vehicle, heard: dict[int, Traffic]) -> Iterator[Finding]:
+def check_coverage(vehicle: Vehicle, heard: dict[int, Traffic]) -> Iterator[CheckResult]:
     for index, traffic in heard.items():
         if not traffic.ids:
             continue

@@ -20,7 +20,7 @@ from vgatewayd.setup import SERVICE_CONFIG, SERVICE_USER
 from vgatewayd.setup.access import check_access, service_may
 from vgatewayd.setup.bus_checks import check_buses, check_coverage
 from vgatewayd.setup.coverage import matches
-from vgatewayd.setup.findings import Finding, fail, ok, warn
+from vgatewayd.setup.findings import CheckResult, fail, ok, warn
 from vgatewayd.setup.traffic import Traffic
 from vgatewayd.signals.vehicle import Vehicle, load_vehicle
 from vgatewayd.storage.recorder import SPARE_DISK_BYTES
@@ -30,7 +30,7 @@ BROKER_LIMIT_S = 15
 HIDDEN_FROM_THE_SERVICE = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")
 
 
-def examine(config: Config, path: Path, seconds: float) -> Iterator[Finding]:
+def examine(config: Config, path: Path, seconds: float) -> Iterator[CheckResult]:
     is_for_service = path.resolve().parent == SERVICE_CONFIG.parent
     yield ok("config", str(path))
     yield from check_access(config, path, is_for_service)
@@ -52,12 +52,12 @@ def examine(config: Config, path: Path, seconds: float) -> Iterator[Finding]:
         yield from _check_recordings(config, is_for_service)
 
 
-def examine_unconfigured(seconds: float) -> Iterator[Finding]:
+def examine_unconfigured(seconds: float) -> Iterator[CheckResult]:
     yield warn("config", "there is none, so only can0 is checked", "Run `vgatewayd init`.")
     yield from check_buses(Config(bus=(Bus(name="can0", channel="can0"),)), seconds, {})
 
 
-def _check_model(vehicle: Vehicle, heard: dict[int, Traffic]) -> Finding:
+def _check_model(vehicle: Vehicle, heard: dict[int, Traffic]) -> CheckResult:
     path, record = vehicle.config.model, vehicle.config.record
     if not path:
         mend = "Add [record] and a path for `model` to the config, drive, and then learn."
@@ -88,7 +88,7 @@ def _check_model(vehicle: Vehicle, heard: dict[int, Traffic]) -> Finding:
     return ok("model", f"fits the DBC, with {len(signals)} signals")
 
 
-def _check_sandbox(config: Config) -> Iterator[Finding]:
+def _check_sandbox(config: Config) -> Iterator[CheckResult]:
     files = [config.model, config.state_dir, *(dbc for bus in config.bus for dbc in bus.dbc)]
     for file in filter(None, files):
         if any(map(file.resolve().is_relative_to, HIDDEN_FROM_THE_SERVICE)):
@@ -96,7 +96,7 @@ def _check_sandbox(config: Config) -> Iterator[Finding]:
             yield fail("sandbox", f"the service cannot see {file}", mend)
 
 
-def _check_broker(config: Config) -> Finding:
+def _check_broker(config: Config) -> CheckResult:
     if not config.mqtt:
         mend = 'Add [mqtt] with url = "mqtt://127.0.0.1:1883" to the config.'
         return warn("broker", "none is configured, so nothing is published over MQTT", mend)
@@ -118,7 +118,7 @@ async def _log_in(settings: Mqtt, vehicle: str) -> None:
         pass
 
 
-def _check_folder(subject: str, folder: Path, is_for_service: bool) -> Finding:
+def _check_folder(subject: str, folder: Path, is_for_service: bool) -> CheckResult:
     """Makes nothing: a folder made by whoever runs this might be closed to the daemon."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))  # noqa: PTH110
     if not nearest.is_dir():
@@ -137,7 +137,7 @@ def _check_folder(subject: str, folder: Path, is_for_service: bool) -> Finding:
     return ok(subject, text)
 
 
-def _check_recordings(config: Config, is_for_service: bool) -> Iterator[Finding]:
+def _check_recordings(config: Config, is_for_service: bool) -> Iterator[CheckResult]:
     recordings = Recordings(config)
     if recordings.settings.folder:
         yield _check_folder("drives folder", recordings.folder, is_for_service)

@@ -3,22 +3,22 @@
 from typing import Literal, NamedTuple
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     level: Literal["ok", "warn", "FAIL"]
     subject: str
     text: str
     mend: str = ""
 
 
-def ok(subject: str, text: str) -> Finding:
-    return Finding("ok", subject, text)
+def ok(subject: str, text: str) -> CheckResult:
+    return CheckResult("ok", subject, text)
 
 
-def warn(subject: str, text: str, mend: str) -> Finding:
+def warn(subject: str, text: str, mend: str) -> CheckResult:
     """It works, but may not for long, or not as well as it could."""
-    return Finding("warn", subject, text, mend)
+    return CheckResult("warn", subject, text, mend)
 
 
-def fail(subject: str, text: str, mend: str = "") -> Finding:
+def fail(subject: str, text: str, mend: str = "") -> CheckResult:
     """Without a mend where the text is an error that gives its own."""
-    return Finding("FAIL", subject, text, mend)
+    return CheckResult("FAIL", subject, text, mend)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from vgatewayd.core.errors import InputError
-from vgatewayd.setup.findings import Finding, fail, ok, warn
+from vgatewayd.setup.findings import CheckResult, fail, ok, warn
 
 Link = dict[str, Any]
 
@@ -29,7 +29,7 @@ WIRING = (
 )
 
 
-def check_kernel() -> Finding:
+def check_kernel() -> CheckResult:
     try:
         socket.socket(socket.AF_CAN, socket.SOCK_RAW, socket.CAN_RAW).close()
     except OSError as error:
@@ -41,7 +41,7 @@ def check_kernel() -> Finding:
     return ok("kernel", "has SocketCAN")
 
 
-def check_buffer(limit_bytes: int) -> Finding:
+def check_buffer(limit_bytes: int) -> CheckResult:
     milliseconds = 2 * limit_bytes / BYTES_A_FRAME / FULL_BUS_FRAMES_PER_S * 1000
     text = f"can hold about {milliseconds:.0f} ms of a full bus (net.core.rmem_max = {limit_bytes})"
     if limit_bytes >= LEAST_BUFFER_BYTES:
@@ -71,7 +71,7 @@ def is_up(link: Link) -> bool:
     return "UP" in link["flags"]
 
 
-def check_link(channel: str, links: dict[str, Link], transmits: bool) -> Iterator[Finding]:
+def check_link(channel: str, links: dict[str, Link], transmits: bool) -> Iterator[CheckResult]:
     name = shlex.quote(channel)
     if channel not in links:
         mend = (
@@ -112,7 +112,7 @@ def _bitrate(controller: Link) -> int:
     return controller.get("bittiming", {}).get("bitrate") or controller.get("bittiming_bitrate", 0)
 
 
-def _check_bitrate(bitrate: int, name: str) -> Finding:
+def _check_bitrate(bitrate: int, name: str) -> CheckResult:
     mend = _change(name, "bitrate 500000", "BitRate=500K")
     mend += " Most trucks use 250000."
     if not bitrate:
@@ -122,7 +122,7 @@ def _check_bitrate(bitrate: int, name: str) -> Finding:
     return ok("bitrate", str(bitrate))
 
 
-def _check_errors(link: Link, controller: Link) -> Finding:
+def _check_errors(link: Link, controller: Link) -> CheckResult:
     state = controller.get("state", "STOPPED")
     counters = controller.get("berr_counter", {})
     history = link["linkinfo"].get("info_xstats", {})
@@ -143,7 +143,7 @@ def _check_errors(link: Link, controller: Link) -> Finding:
     return ok("error counters", text)
 
 
-def _check_listen_only(controller: Link, transmits: bool, name: str) -> Finding:
+def _check_listen_only(controller: Link, transmits: bool, name: str) -> CheckResult:
     is_on = "LISTEN-ONLY" in controller.get("ctrlmode", [])
     if "LOOPBACK" in controller.get("ctrlmode", []):
         mend = _change(name, "loopback off", "Loopback=no")
@@ -158,7 +158,7 @@ def _check_listen_only(controller: Link, transmits: bool, name: str) -> Finding:
     return ok("listen-only", "is on" if is_on else "is off, as transmitting needs")
 
 
-def _check_restart(controller: Link, name: str) -> Finding:
+def _check_restart(controller: Link, name: str) -> CheckResult:
     if milliseconds := controller.get("restart_ms"):
         return ok("restart-ms", str(milliseconds))
     if not _can_restart(controller):

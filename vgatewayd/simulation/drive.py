@@ -29,7 +29,7 @@ from vgatewayd.simulation.faults import (
 from vgatewayd.simulation.motion import move
 from vgatewayd.simulation.sensors import accuracy, measure, spoil
 from vgatewayd.simulation.series import STEP_S, Series
-from vgatewayd.simulation.traffic import Stream, encode, merge
+from vgatewayd.simulation.traffic import FrameSeries, encode, merge
 from vgatewayd.simulation.trip import Trip, plan_trip
 
 DBC = DATA / "dbc" / "demo.dbc"
@@ -44,7 +44,7 @@ class Drive:
     """Arrays hold a value for each `STEP_S`, and times count from 0."""
 
     duration_s: float
-    streams: Sequence[Stream]
+    streams: Sequence[FrameSeries]
     readings: Series
     alive: dict[str, Array]  # whether each node is on the bus
 
@@ -128,13 +128,13 @@ def _damages(times: Array, faults: Sequence[Fault]) -> dict[Damage, Array]:
     return damages
 
 
-def _error_frames(fault: BusFault) -> list[Stream]:
+def _error_frames(fault: BusFault) -> list[FrameSeries]:
     reports = (
         (CONTROLLER_PROBLEM, fault.onset_s + STEP_S, ERROR_PASSIVE),
         (BUS_OFF, fault.onset_s + 2 * STEP_S, 0),
         (RESTARTED, fault.onset_s + fault.duration_s, 0),
     )
     return [
-        Stream(error_class, np.array([time_s]), np.array([details], "<u8"), ERROR)
+        FrameSeries(error_class, np.array([time_s]), np.array([details], "<u8"), ERROR)
         for error_class, time_s, details in reports
     ]

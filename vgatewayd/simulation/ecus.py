@@ -26,7 +26,7 @@ OBD_READINGS = {
 }
 
 
-class Loopback(NamedTuple):
+class LoopbackService(NamedTuple):
     node: str
     request: int
     response: int
@@ -38,9 +38,9 @@ def address(node: str) -> int:
     return int(specifics.attributes["Address"].value)
 
 
-def loopback(node: str) -> Loopback:
+def loopback(node: str) -> LoopbackService:
     own, gateway = address(node), address("Gateway")
-    return Loopback(
+    return LoopbackService(
         node,
         request=identifier(LOOPBACK_PRIORITY, LOOPBACK_REQUEST, own, gateway),
         response=identifier(LOOPBACK_PRIORITY, LOOPBACK_RESPONSE, gateway, own),

@@ -18,7 +18,7 @@ JITTER_S = 0.0005
 LOG_EPOCH_S = 1_700_000_000
 
 
-class Stream(NamedTuple):
+class FrameSeries(NamedTuple):
     """Every frame of one ID."""
 
     can_id: int
@@ -32,7 +32,7 @@ def identifier(priority: int, number: int, destination: int, source: int) -> int
     return priority << 26 | 1 << 25 | number << 16 | destination << 8 | source
 
 
-def encode(random: Generator, message: Message, readings: Series, sending: Array) -> Stream:
+def encode(random: Generator, message: Message, readings: Series, sending: Array) -> FrameSeries:
     """A message at its cycle time, through the steps in which its node is sending."""
     assert message.cycle_time
     period_s = message.cycle_time / 1000
@@ -44,10 +44,10 @@ def encode(random: Generator, message: Message, readings: Series, sending: Array
         raw = (readings[f"{message.name}.{signal.name}"][steps] - signal.offset) / signal.scale
         bits = np.clip(np.rint(raw), 0, 2**signal.length - 1).astype("<u8")
         payloads |= bits << np.uint64(signal.start)
-    return Stream(message.frame_id, times + random.uniform(0, JITTER_S, len(times)), payloads)
+    return FrameSeries(message.frame_id, times + random.uniform(0, JITTER_S, len(times)), payloads)
 
 
-def merge(streams: Sequence[Stream], duration_s: float) -> Iterator[Frames]:
+def merge(streams: Sequence[FrameSeries], duration_s: float) -> Iterator[Frames]:
     """The streams' frames in time order, `BATCH_S` at a time."""
     ids = np.array([stream.can_id for stream in streams])
     flags = np.array([stream.flags for stream in streams])

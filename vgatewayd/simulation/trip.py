@@ -15,7 +15,7 @@ HALT_S = 40  # enough to stop from any speed
 MEAN_TIME_TO_ERRAND_S = 2400
 
 
-class Road(NamedTuple):
+class RoadType(NamedTuple):
     slowest_kmh: float
     fastest_kmh: float
     stretch_s: float  # how long one speed is held
@@ -23,11 +23,11 @@ class Road(NamedTuple):
 
 
 ROADS = (
-    Road(5, 25, 10, 0.5),  # a jam
-    Road(25, 60, 22, 0.4),  # a town
-    Road(25, 60, 22, 0.4),
-    Road(55, 100, 35, 0.08),  # the country
-    Road(85, 140, 50, 0.0),  # a motorway
+    RoadType(5, 25, 10, 0.5),  # a jam
+    RoadType(25, 60, 22, 0.4),  # a town
+    RoadType(25, 60, 22, 0.4),
+    RoadType(55, 100, 35, 0.08),  # the country
+    RoadType(85, 140, 50, 0.0),  # a motorway
 )
 
 

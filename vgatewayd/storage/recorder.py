@@ -24,7 +24,7 @@ from vgatewayd.core.files import PRIVATE_FOLDER, make_private, open_private
 from vgatewayd.core.frames import OWN, Frames, join
 from vgatewayd.pipeline.step import Step
 from vgatewayd.storage.fault_segments import FaultSegment, FaultTracker
-from vgatewayd.storage.recordings import Drive, Note, Recordings
+from vgatewayd.storage.recordings import Note, RecordedDrive, Recordings
 
 WRITE_EVERY_S = 10.0
 WRITE_AT_FRAMES = 40_000
@@ -50,7 +50,7 @@ class _Backlog:
 
 @dataclass
 class _OpenDrive:
-    drive: Drive | None = None
+    drive: RecordedDrive | None = None
     unix_offset: float = 0.0  # fixed for a drive, so that setting the clock leaves no step in it
     last_time: float = -np.inf
 
@@ -178,12 +178,14 @@ class _Writer:
         texts = (candump_text(part, self._channels, self._open.unix_offset) for part in slices)
         return b"".join(map(packer.compress, texts)) + packer.flush()
 
-    def _new_drive(self, start: float) -> Drive:
+    def _new_drive(self, start: float) -> RecordedDrive:
         recordings = self._recordings
         recordings.folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         number = max((drive.number for drive in recordings.scan().drives), default=0) + 1
         stamp = time.strftime("%Y%m%dT%H%MZ", time.gmtime(start + self._open.unix_offset))
-        return Drive(number, recordings.folder / f"drive-{number:05}-{stamp}.log.gz", 0, Note())
+        return RecordedDrive(
+            number, recordings.folder / f"drive-{number:05}-{stamp}.log.gz", 0, Note()
+        )
 
     def _make_room(self, size: int) -> None:
         recordings = self._recordings

@@ -66,7 +66,7 @@ class Note(BaseModel):
 
 
 @dataclass
-class Drive:
+class RecordedDrive:
     number: int
     log: Path
     size: int
@@ -107,7 +107,7 @@ class Recordings:
         self.max_bytes = int(self.settings.max_mb * 1e6)
         self._model = config.model
         self._learned_early = self.folder / "learned-early"  # an empty file, as a mark
-        self.drives: list[Drive] = []
+        self.drives: list[RecordedDrive] = []
 
     def scan(self) -> Self:
         self.drives = sorted(self._found(), key=lambda drive: drive.number)
@@ -117,10 +117,10 @@ class Recordings:
             drive.exclusions = exclusions
         return self
 
-    def _found(self) -> Iterator[Drive]:
+    def _found(self) -> Iterator[RecordedDrive]:
         for log in self.folder.iterdir() if self.folder.exists() else ():
             if match := _LOG_NAME.fullmatch(log.name):
-                yield Drive(int(match[1]), log, log.stat().st_size, note_of(log))
+                yield RecordedDrive(int(match[1]), log, log.stat().st_size, note_of(log))
 
     @property
     def size(self) -> int:

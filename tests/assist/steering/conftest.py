@@ -3,9 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
-from vgatewayd.assist.steering.design import Car, Design
-from vgatewayd.assist.steering.header import Header
-from vgatewayd.assist.steering.model import Model
+from vgatewayd.assist.steering.design import Car, NetworkDesign
+from vgatewayd.assist.steering.header import SteeringHeader
+from vgatewayd.assist.steering.model import SteeringModel
 from vgatewayd.assist.steering.networks import initial_weights
 from vgatewayd.assist.steering.recording import ANGLE, SPEED, record, training_drives
 from vgatewayd.buses.logs.drives import log_config
@@ -32,6 +32,6 @@ def recorded_vehicle(recording):
 @pytest.fixture(scope="session")
 def untrained_model(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "untrained.model"
-    header = Header(design=Design(), car=Car(), angle=ANGLE, speed=SPEED, unit=0.1)
-    Model(header, initial_weights(Design(), np.random.default_rng(0))).save(path)
+    header = SteeringHeader(design=NetworkDesign(), car=Car(), angle=ANGLE, speed=SPEED, unit=0.1)
+    SteeringModel(header, initial_weights(NetworkDesign(), np.random.default_rng(0))).save(path)
     return path

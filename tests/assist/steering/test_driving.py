@@ -6,17 +6,17 @@ import pytest
 
 from vgatewayd.assist.steering.camera import WIDTH, Camera
 from vgatewayd.assist.steering.driving import (
-    Drive,
-    Outcome,
+    DriveOutcome,
+    TrackDrive,
     always_straight,
     drive_together,
     expert,
 )
-from vgatewayd.assist.steering.evaluation import Trial, accuracy, try_case
-from vgatewayd.assist.steering.tracks import TEST_CASES, Obstacle, Road
+from vgatewayd.assist.steering.evaluation import SteeringTrial, accuracy, try_case
+from vgatewayd.assist.steering.tracks import TEST_CASES, Road, RoadObstacle
 
-SOLID = Obstacle(50, 1.2, 1.5, 1.8, 1.4, solid=True)
-LOW = Obstacle(50, 0, 1.5, 1.8, 0.1, solid=False)
+SOLID = RoadObstacle(50, 1.2, 1.5, 1.8, 1.4, solid=True)
+LOW = RoadObstacle(50, 0, 1.5, 1.8, 0.1, solid=False)
 
 
 def straight_road(*obstacles, bridges=()):
@@ -31,7 +31,7 @@ def follow(road, along, across):
         target = complex(ahead, np.interp(ahead, along, across)) - drives[0].position
         return [2 * (target / cmath.rect(1, drives[0].heading)).imag / abs(target) ** 2]
 
-    drive = Drive(road, 10, 0j, 0)
+    drive = TrackDrive(road, 10, 0j, 0)
     drive_together([drive], driver)
     return drive.outcome
 
@@ -59,9 +59,11 @@ def test_a_drive_is_judged_by_its_line_at_50_m(road, across, outcome):
 
 
 def test_the_papers_worked_score():
-    drive = Drive(straight_road(), 10, 0j, 0)
+    drive = TrackDrive(straight_road(), 10, 0j, 0)
     scores = [1] * 8 + [1 / 3, 2 / 5]
-    trials = [Trial(TEST_CASES[0], [replace(drive, outcome=Outcome(s, ""))]) for s in scores]
+    trials = [
+        SteeringTrial(TEST_CASES[0], [replace(drive, outcome=DriveOutcome(s, ""))]) for s in scores
+    ]
     assert accuracy(trials) == pytest.approx(0.8733, abs=1e-4)
 
 

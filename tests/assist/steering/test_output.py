@@ -12,7 +12,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from tests.support.mosquitto import Mosquitto
-from vgatewayd.assist.steering.design import Car, Design
+from vgatewayd.assist.steering.design import Car, NetworkDesign
 from vgatewayd.assist.steering.model import load_model
 from vgatewayd.assist.steering.pictures import crop, read_video
 from vgatewayd.assist.steering.recording import ANGLE, SPEED, record, training_drives
@@ -90,7 +90,7 @@ def test_a_video_gives_the_models_advice_and_then_none(
     output = SteeringOutput(settings, recorded_vehicle.catalog(), messages.append)
     run_until(output, lambda: messages and messages[-1].payload["advised"] is None)
     _, first_picture = next(read_video(settings.video))
-    [expected] = load_model(untrained_model).curvatures(crop(first_picture, Design())[None])
+    [expected] = load_model(untrained_model).curvatures(crop(first_picture, NetworkDesign())[None])
     assert abs(expected) > 1e-4
     assert messages[0].payload["advised"]["curvature_per_m"] == pytest.approx(expected, abs=1e-5)
     assert len(messages) <= 3  # A second at 2 Hz, and the end.

@@ -2,19 +2,19 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from vgatewayd.assist.steering.design import Car, Design
-from vgatewayd.assist.steering.header import Header
-from vgatewayd.assist.steering.lesson import Lesson
-from vgatewayd.assist.steering.model import Model, load_model
+from vgatewayd.assist.steering.design import Car, NetworkDesign
+from vgatewayd.assist.steering.header import SteeringHeader
+from vgatewayd.assist.steering.model import SteeringModel, load_model
 from vgatewayd.assist.steering.networks import initial_weights
 from vgatewayd.assist.steering.pictures import HEIGHT, WIDTH
 from vgatewayd.assist.steering.training import clone_driver, trim_bins
+from vgatewayd.assist.steering.training_set import TrainingSet
 from vgatewayd.core.errors import InputError
 
 
 @pytest.mark.parametrize(("network", "count"), [("pilotnet", 252_219), ("dronet", 311_777)])
 def test_a_network_has_the_papers_count_of_trainable_weights(network, count):
-    weights = initial_weights(Design(network=network), np.random.default_rng(0))
+    weights = initial_weights(NetworkDesign(network=network), np.random.default_rng(0))
     trained = [array for name, array in weights.items() if not name.endswith(("mean", "variance"))]
     assert sum(array.size for array in trained) == count
 
@@ -27,15 +27,15 @@ def test_trimming_thins_driving_straight_and_keeps_the_turns():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "design", [Design(), Design(network="dronet", activation="relu", dropout=0.2)]
+    "design", [NetworkDesign(), NetworkDesign(network="dronet", activation="relu", dropout=0.2)]
 )
 def test_a_tiny_training_learns_to_steer_to_the_bright_side(design):
     sides = np.random.default_rng(0).choice([-1, 1], 100)
     crops = (100 - 80 * sides[:, None] * np.linspace(-1, 1, WIDTH)).astype(np.uint8)
     crops = np.tile(crops[:, None, :, None], (1, HEIGHT, 1, 3))
-    header = Header(design=design, car=Car(), angle="A.a", speed="A.v")
+    header = SteeringHeader(design=design, car=Car(), angle="A.a", speed="A.v")
     _, report = clone_driver(
-        Lesson(crops, sides * 0.02), header, steps=40, per_bin=400, mirror=True, seed=0
+        TrainingSet(crops, sides * 0.02), header, steps=40, per_bin=400, mirror=True, seed=0
     )
     assert (report.training, report.validation) == (80, 20)
     assert report.validation_error < report.straight_error / 2
@@ -45,7 +45,9 @@ def test_a_file_that_is_no_whole_steering_model_is_refused(tmp_path, untrained_m
     model = load_model(untrained_model)
     (tmp_path / "cut").write_bytes(untrained_model.read_bytes()[:-100])
     save_file({"other": np.zeros(1)}, tmp_path / "other")
-    Model(model.header, model.weights | {"1.bias": np.full(24, np.nan)}).save(tmp_path / "nan")
+    SteeringModel(model.header, model.weights | {"1.bias": np.full(24, np.nan)}).save(
+        tmp_path / "nan"
+    )
     causes = {"absent": "No such file", "cut": "not a steering", "other": "not a", "nan": "damaged"}
     for name, cause in causes.items():
         with pytest.raises(InputError, match=cause):

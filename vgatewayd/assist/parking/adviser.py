@@ -15,7 +15,7 @@ from vgatewayd.assist.parking.echoes import Echoes
 from vgatewayd.assist.parking.geometry import SIGHTING, blind_gaps, clearance, least_clearance
 from vgatewayd.assist.parking.obstacles import (
     Grouping,
-    Obstacle,
+    TrackedObstacle,
     find_obstacles,
     group_by_network,
 )
@@ -113,7 +113,7 @@ class ParkingAdviser:
             for sensor in self._listeners[column]:
                 sensor.hear(column, time, self._readings)
 
-    def _describe(self, obstacle: Obstacle) -> dict[str, Any]:
+    def _describe(self, obstacle: TrackedObstacle) -> dict[str, Any]:
         distance_m = clearance(self._body, np.array(obstacle.centre)).item() - obstacle.radius_m
         return {
             "x_m": round(obstacle.centre.real, 2),

@@ -23,7 +23,7 @@ FIT_ROUNDS = 4
 Grouping = Callable[[Array], Array]  # from sightings to a label for each
 
 
-class Obstacle(NamedTuple):
+class TrackedObstacle(NamedTuple):
     centre: complex
     radius_m: float
     sensors: tuple[int, ...]
@@ -48,7 +48,7 @@ def group_by_network(sightings: Array) -> Array:
         labels[labels == joined] = kept
 
 
-def find_obstacles(sightings: Array, now: float, group: Grouping) -> list[Obstacle]:
+def find_obstacles(sightings: Array, now: float, group: Grouping) -> list[TrackedObstacle]:
     if len(sightings) < FEWEST_SIGHTINGS:
         return []
     labels = group(sightings)
@@ -56,7 +56,7 @@ def find_obstacles(sightings: Array, now: float, group: Grouping) -> list[Obstac
     return [_fit(members, now) for members in groups if len(members) >= FEWEST_SIGHTINGS]
 
 
-def _fit(sightings: Array, now: float) -> Obstacle:
+def _fit(sightings: Array, now: float) -> TrackedObstacle:
     """The circle that best explains the sightings, while the vehicle creeps along its x axis.
 
     Gauss-Newton on x, y, the radius and the speed. Priors settle what the sightings leave open.
@@ -84,6 +84,6 @@ def _fit(sightings: Array, now: float) -> Obstacle:
         pull = slopes.T @ misses + firmness @ (prior - estimate)
         estimate = estimate + np.linalg.solve(slopes.T @ slopes + firmness, pull)
     radius_m = float(np.clip(estimate[2], SMALLEST_RADIUS_M, 2 * LARGEST_RADIUS_M))
-    return Obstacle(
+    return TrackedObstacle(
         complex(*estimate[:2]), radius_m, tuple(np.unique(sightings["sensor"]).tolist())
     )

@@ -23,7 +23,7 @@ class Activation(StrEnum):
     SIGMOID = "sigmoid"
 
 
-class Design(Section):
+class NetworkDesign(Section):
     network: Network = Network.PILOTNET
     activation: Activation = Activation.ELU
     dropout: Share = 0.0

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 
-from vgatewayd.assist.steering.design import Car, Design
+from vgatewayd.assist.steering.design import Car, NetworkDesign
 from vgatewayd.config.section import Section
 from vgatewayd.core.errors import InputError
 
@@ -14,19 +14,19 @@ KEY = "steering"  # in the file's metadata
 MEND = "make one with `vgatewayd steering learn`"
 
 
-class Header(Section):
+class SteeringHeader(Section):
     version: Literal[1] = 1
-    design: Design
+    design: NetworkDesign
     car: Car
     angle: str  # the signals that it was learned from
     speed: str
     unit: float = 1.0  # the curvature, in 1/m, for which the network gives 1
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path) -> SteeringHeader:
     try:
         with path.open("rb"), safe_open(path, "numpy") as file:
-            return Header.model_validate_json((file.metadata() or {}).get(KEY, ""))
+            return SteeringHeader.model_validate_json((file.metadata() or {}).get(KEY, ""))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}; {MEND}") from None
     except (SafetensorError, ValidationError):

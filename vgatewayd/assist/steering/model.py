@@ -9,8 +9,8 @@ import jax
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from vgatewayd.assist.steering.design import Design
-from vgatewayd.assist.steering.header import KEY, MEND, Header, read_header
+from vgatewayd.assist.steering.design import NetworkDesign
+from vgatewayd.assist.steering.header import KEY, MEND, SteeringHeader, read_header
 from vgatewayd.assist.steering.networks import Pass, Weights, initial_weights
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import Array
@@ -19,8 +19,8 @@ _BATCH = 5
 
 
 @dataclass(frozen=True)
-class Model:
-    header: Header
+class SteeringModel:
+    header: SteeringHeader
     weights: Weights
 
     def curvatures(self, crops: Array) -> Array:
@@ -39,20 +39,20 @@ class Model:
         path.write_bytes(save(weights, {KEY: self.header.model_dump_json()}))
 
 
-def load_model(path: Path) -> Model:
+def load_model(path: Path) -> SteeringModel:
     header, weights = read_header(path), load_file(path)
     expected = initial_weights(header.design, np.random.default_rng(0))
     fits = jax.tree.map(np.shape, weights) == jax.tree.map(np.shape, expected)
     if not fits or not all(np.isfinite(array).all() for array in weights.values()):
         raise InputError(f"{path}: the steering model's weights are damaged; {MEND}")
-    return Model(header, jax.device_put(weights))
+    return SteeringModel(header, jax.device_put(weights))
 
 
 @partial(jax.jit, static_argnums=0)
-def _advise(design: Design, weights: Weights, crops: Any) -> Any:
+def _advise(design: NetworkDesign, weights: Weights, crops: Any) -> Any:
     return Pass(design, weights)(crops)
 
 
 @partial(jax.jit, static_argnums=0)
-def _saliency(design: Design, weights: Weights, crop: Any) -> Any:
+def _saliency(design: NetworkDesign, weights: Weights, crop: Any) -> Any:
     return abs(jax.grad(lambda pixels: Pass(design, weights)(pixels[None])[0])(crop)).sum(axis=2)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from vgatewayd.assist.steering.design import Design
+from vgatewayd.assist.steering.design import NetworkDesign
 from vgatewayd.assist.steering.pictures import HEIGHT, WIDTH
 
 Weights = dict[str, Any]
@@ -22,7 +22,7 @@ class Pass:
     that order, so a subclass can make the weights up instead.
     """
 
-    def __init__(self, design: Design, weights: Weights, key: Any = None) -> None:
+    def __init__(self, design: NetworkDesign, weights: Weights, key: Any = None) -> None:
         self.design, self.weights, self.key = design, weights, key
         self.activate: Callable[[Any], Any] = getattr(jax.nn, design.activation)
         self.statistics: Weights = {}  # the batch norms' new running averages
@@ -89,7 +89,7 @@ def _pool(maps: Any) -> Any:
     return jax.lax.reduce_window(maps, -jnp.inf, jax.lax.max, (1, 3, 3, 1), (1, 2, 2, 1), "VALID")
 
 
-def initial_weights(design: Design, random: np.random.Generator) -> Weights:
+def initial_weights(design: NetworkDesign, random: np.random.Generator) -> Weights:
     weights: Weights = {}
 
     class FirstPass(Pass):

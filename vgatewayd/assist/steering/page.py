@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 
 from vgatewayd.assist.steering.camera import Camera
-from vgatewayd.assist.steering.driving import Drive
-from vgatewayd.assist.steering.evaluation import Trial, accuracy
-from vgatewayd.assist.steering.model import Model
+from vgatewayd.assist.steering.driving import TrackDrive
+from vgatewayd.assist.steering.evaluation import SteeringTrial, accuracy
+from vgatewayd.assist.steering.model import SteeringModel
 from vgatewayd.assist.steering.pictures import crop
 from vgatewayd.assist.steering.tracks import HALF_WIDTH
 from vgatewayd.core.frames import Array
@@ -28,13 +28,13 @@ img { width: 49%; margin-right: 1% } polyline { fill: none; vector-effect: non-s
 """
 
 
-class Entry(NamedTuple):
+class Contender(NamedTuple):
     name: str
-    model: Model | None  # None for the control
-    trials: Sequence[Trial]
+    model: SteeringModel | None  # None for the control
+    trials: Sequence[SteeringTrial]
 
 
-def render_page(entries: Sequence[Entry]) -> str:
+def render_page(entries: Sequence[Contender]) -> str:
     sections = "".join(_section(entry, entry.model) for entry in entries if entry.model)
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>Steering evaluation</title>'
@@ -45,7 +45,7 @@ def render_page(entries: Sequence[Entry]) -> str:
     )
 
 
-def _table(entries: Sequence[Entry]) -> str:
+def _table(entries: Sequence[Contender]) -> str:
     def row(title: str, scores: list[float]) -> str:
         return f"<tr><th>{title}" + "".join(f"<td>{score:.1%}" for score in scores)
 
@@ -58,7 +58,7 @@ def _table(entries: Sequence[Entry]) -> str:
     return f"<table><tr><th>Case{head}{''.join(rows)}</table>"
 
 
-def _section(entry: Entry, model: Model) -> str:
+def _section(entry: Contender, model: SteeringModel) -> str:
     design = model.header.design
     paths = "".join(map(_paths, entry.trials))
     single = [trial for trial in entry.trials if len(trial.case.features) == 1]
@@ -73,7 +73,7 @@ def _section(entry: Entry, model: Model) -> str:
     )
 
 
-def _paths(trial: Trial) -> str:
+def _paths(trial: SteeringTrial) -> str:
     finish = trial.drives[0].road.finish
     shapes = [_rectangle(0, -HALF_WIDTH, finish, 2 * HALF_WIDTH, 'fill="#ccc"')]
     for drive in trial.drives:
@@ -94,13 +94,13 @@ def _rectangle(x: float, y: float, width: float, height: float, paint: str) -> s
     return f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" {paint}/>'
 
 
-def _path(drive: Drive) -> str:
+def _path(drive: TrackDrive) -> str:
     points = " ".join(f"{along:.1f},{-across:.2f}" for along, across in drive.path)
     colour = "#1560bd" if drive.outcome and drive.outcome.score == 1 else "#d0021b"
     return f'<polyline points="{points}" stroke="{colour}" stroke-width="1.5"/>'
 
 
-def _saliency(trial: Trial, model: Model) -> str:
+def _saliency(trial: SteeringTrial, model: SteeringModel) -> str:
     road = trial.drives[0].road
     places = [obstacle.along for obstacle in road.obstacles] + [*road.bridges, *road.turn_offs]
     along = places[0] - _SIGHT_M

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 
-from vgatewayd.assist.steering.design import Design
+from vgatewayd.assist.steering.design import NetworkDesign
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import Array
 
@@ -21,7 +21,7 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
 
-def crop(picture: Array, design: Design) -> Array:
+def crop(picture: Array, design: NetworkDesign) -> Array:
     """The road's part of a BGR picture, at the networks' size."""
     top, bottom = design.crop_top * len(picture), (1 - design.crop_bottom) * len(picture)
     return cv2.resize(

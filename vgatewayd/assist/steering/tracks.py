@@ -44,7 +44,7 @@ TEST_CASES = (
 )
 
 
-class Obstacle(NamedTuple):
+class RoadObstacle(NamedTuple):
     along: float
     across: float
     length: float
@@ -58,7 +58,7 @@ class Road:
     centre: Array  # [point], complex: x + iy
     heading: Array  # [point], radians
     finish: float
-    obstacles: tuple[Obstacle, ...]
+    obstacles: tuple[RoadObstacle, ...]
     bridges: tuple[float, ...]  # where each begins
     turn_offs: tuple[float, ...]  # where a dirt track goes straight on, and the road bends away
     seed: int  # of its looks
@@ -101,10 +101,10 @@ def build_road(case: Case, random: np.random.Generator) -> Road:
     return Road(centre, heading, finish, tuple(obstacles), tuple(bridges), tuple(turn_offs), seed)
 
 
-def _obstacle(feature: str, along: float, random: np.random.Generator) -> Obstacle:
+def _obstacle(feature: str, along: float, random: np.random.Generator) -> RoadObstacle:
     """Both kinds lie in the way of a car that keeps to the middle, and have the same paints."""
     length, width = random.uniform(1, 2), random.uniform(1.5, 2)
     if feature == "low":
-        return Obstacle(along, random.uniform(-0.6, 0.6), length, width, 0.1, solid=False)
+        return RoadObstacle(along, random.uniform(-0.6, 0.6), length, width, 0.1, solid=False)
     across = random.uniform(1.0, 1.5) * (1 if feature == "left" else -1)
-    return Obstacle(along, across, length, width, random.uniform(1.0, 1.6), solid=True)
+    return RoadObstacle(along, across, length, width, random.uniform(1.0, 1.6), solid=True)

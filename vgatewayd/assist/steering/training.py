@@ -9,12 +9,12 @@ import jax
 import numpy as np
 import optax
 
-from vgatewayd.assist.steering.design import Design
-from vgatewayd.assist.steering.header import Header
-from vgatewayd.assist.steering.lesson import Lesson
-from vgatewayd.assist.steering.model import Model
+from vgatewayd.assist.steering.design import NetworkDesign
+from vgatewayd.assist.steering.header import SteeringHeader
+from vgatewayd.assist.steering.model import SteeringModel
 from vgatewayd.assist.steering.networks import Pass, Weights, initial_weights
 from vgatewayd.assist.steering.pictures import HEIGHT, WIDTH
+from vgatewayd.assist.steering.training_set import TrainingSet
 from vgatewayd.core.frames import Array
 
 _BINS = 25
@@ -25,7 +25,7 @@ _RATE = 1e-3
 _OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99))
 
 
-class Report(NamedTuple):
+class TrainingReport(NamedTuple):
     pictures: int
     training: int
     validation: int
@@ -34,37 +34,37 @@ class Report(NamedTuple):
 
 
 def clone_driver(
-    lesson: Lesson,
-    header: Header,
+    training_set: TrainingSet,
+    header: SteeringHeader,
     *,
     steps: int,
     per_bin: int,
     mirror: bool,
     seed: int,
     progress: Callable[[range], Iterable[int]] = iter,
-) -> tuple[Model, Report]:
+) -> tuple[SteeringModel, TrainingReport]:
     random = np.random.default_rng(seed)
-    kept = trim_bins(lesson.curvatures, per_bin, random)
+    kept = trim_bins(training_set.curvatures, per_bin, random)
     # Stretches are held out, since single pictures would have near twins in training.
     held = np.arange(len(kept)) * _STRETCHES // len(kept) % 5 == 2
     training, validation = kept[~held], kept[held]
-    unit = max(_root_mean_square(lesson.curvatures[training]), 1e-6)
+    unit = max(_root_mean_square(training_set.curvatures[training]), 1e-6)
     weights = initial_weights(header.design, random)
     moments = jax.jit(_OPTIMISER.init)(weights)
     for step in progress(range(steps)):
         rows = random.choice(training, _BATCH)
-        crops = np.stack([augment(lesson.crops[row], random) for row in rows])
-        targets = (lesson.curvatures[rows] / unit).astype(np.float32)
+        crops = np.stack([augment(training_set.crops[row], random) for row in rows])
+        targets = (training_set.curvatures[rows] / unit).astype(np.float32)
         if mirror:
             crops[::2], targets[::2] = crops[::2, :, ::-1], -targets[::2]
         rate = _RATE * min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
         key = random.integers(2**31)
         weights, moments = _descend(header.design, weights, moments, crops, targets, rate, key)
-    model = Model(header.model_copy(update={"unit": unit}), weights)
-    wanted = lesson.curvatures[validation]
-    error = _root_mean_square(model.curvatures(lesson.crops[validation]) - wanted)
-    sizes = len(lesson.crops), len(training), len(validation)
-    return model, Report(*sizes, error, _root_mean_square(wanted))
+    model = SteeringModel(header.model_copy(update={"unit": unit}), weights)
+    wanted = training_set.curvatures[validation]
+    error = _root_mean_square(model.curvatures(training_set.crops[validation]) - wanted)
+    sizes = len(training_set.crops), len(training), len(validation)
+    return model, TrainingReport(*sizes, error, _root_mean_square(wanted))
 
 
 def trim_bins(curvatures: Array, most: int, random: np.random.Generator) -> Array:
@@ -91,7 +91,13 @@ def augment(crop: Array, random: np.random.Generator) -> Array:
 
 @partial(jax.jit, static_argnums=0)
 def _descend(
-    design: Design, weights: Weights, moments: Any, crops: Any, targets: Any, rate: float, seed: int
+    design: NetworkDesign,
+    weights: Weights,
+    moments: Any,
+    crops: Any,
+    targets: Any,
+    rate: float,
+    seed: int,
 ) -> tuple[Weights, Any]:
     def loss(weights: Weights) -> tuple[Any, Weights]:
         run = Pass(design, weights, jax.random.key(seed))

@@ -14,7 +14,7 @@ from vgatewayd.buses.logs.batches import (
     UNKNOWN_CHANNEL,
     UNREADABLE,
     XL_FRAME,
-    Batch,
+    LogBatch,
     LogError,
     warn_once,
 )
@@ -64,7 +64,7 @@ def read_log(
         warn_once(f"{path}: {losses}")
 
 
-def _batches(path: Path, defects: Counter[str]) -> Iterator[Batch]:
+def _batches(path: Path, defects: Counter[str]) -> Iterator[LogBatch]:
     try:
         if path.stat().st_size > MAX_GIGABYTES * 2**30:
             raise LogError(f"is over the limit of {MAX_GIGABYTES} GB for a log; split it")
@@ -79,7 +79,7 @@ def _batches(path: Path, defects: Counter[str]) -> Iterator[Batch]:
         raise InputError(f"{path}: {error}") from error
 
 
-def _read(chunks: Iterator[bytes], defects: Counter[str]) -> Iterator[Batch]:
+def _read(chunks: Iterator[bytes], defects: Counter[str]) -> Iterator[LogBatch]:
     head = b""
     while len(head) < HEAD_BYTES and (chunk := next(chunks, None)) is not None:
         head += chunk

@@ -15,9 +15,9 @@ from vgatewayd.buses.logs.batches import (
     NAME_WITHOUT_ID,
     OTHER_LINE,
     XL_FRAME,
-    Batch,
+    LogBatch,
+    LogRow,
     NumberedChannels,
-    Row,
 )
 from vgatewayd.buses.logs.lines import decimal, payload, read_rows
 from vgatewayd.core.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, MAX_STANDARD_ID, REMOTE
@@ -46,10 +46,10 @@ class AscParser:
     _time: float = 0.0
     _channels: NumberedChannels = field(default_factory=NumberedChannels)
 
-    def __call__(self, text: bytes, defects: Counter[str]) -> Batch:
+    def __call__(self, text: bytes, defects: Counter[str]) -> LogBatch:
         return self._channels.pack(list(read_rows(text, self._read_line, defects)), defects)
 
-    def _read_line(self, line: str) -> Row | str | None:
+    def _read_line(self, line: str) -> LogRow | str | None:
         if _HEADER.match(line):
             return None
         stamp, *event = line.lower().split()
@@ -61,7 +61,7 @@ class AscParser:
             case [_, _, "txrq", *_]:  # The frame follows once it has been sent.
                 return OTHER_LINE
             case ["canfd" | "canxl", channel, _, "errorframe", *_] | [channel, "errorframe", *_]:
-                return Row(self._time, channel, 0, ERROR, b"")
+                return LogRow(self._time, channel, 0, ERROR, b"")
             case ["canxl", _, _, "xlff", *_]:
                 return XL_FRAME
             case ["canfd", channel, _, name, *rest]:
@@ -105,11 +105,11 @@ class AscParser:
         is_remote = int(rest[len(data) + 1], 16) & _RTR_FLAG
         return (REMOTE, bytes(_classic_length(dlc))) if is_remote else (0, data)
 
-    def _row(self, channel: str, name: str, flags: int, data: bytes) -> Row | str:
+    def _row(self, channel: str, name: str, flags: int, data: bytes) -> LogRow | str:
         if _is_a_name(name):
             return NAME_WITHOUT_ID
         can_id = int(name.removesuffix("x"), self.base)
-        return Row(self._time, channel, can_id, flags | EXTENDED * name.endswith("x"), data)
+        return LogRow(self._time, channel, can_id, flags | EXTENDED * name.endswith("x"), data)
 
 
 def _is_a_name(word: str) -> bool:

@@ -36,13 +36,13 @@ class LogError(Exception):
     """Why a log cannot be read, and the mend. The caller adds the file's name."""
 
 
-class Batch(NamedTuple):
+class LogBatch(NamedTuple):
     frames: Frames  # `bus` is an index into `channels`
     channels: list[str]
     unit_is_assumed: bool = False  # of the times
 
 
-class Row(NamedTuple):
+class LogRow(NamedTuple):
     time: float
     channel: str
     can_id: int
@@ -56,7 +56,7 @@ def warn_once(text: str) -> None:
     structlog.get_logger().warning(text)
 
 
-def pack(rows: Sequence[Row], defects: Counter[str]) -> Batch:
+def pack(rows: Sequence[LogRow], defects: Counter[str]) -> LogBatch:
     """A batch of the rows that can be frames."""
     channels: dict[str, int] = {}
     kept = [
@@ -71,7 +71,7 @@ def pack(rows: Sequence[Row], defects: Counter[str]) -> Batch:
     flags[frames["id"] > MAX_STANDARD_ID] |= EXTENDED
     flags[frames["length"] > 8] |= FD
     flags[flags & ERROR != 0] = ERROR
-    return Batch(frames, list(channels)[:MAX_CHANNELS])
+    return LogBatch(frames, list(channels)[:MAX_CHANNELS])
 
 
 class NumberedChannels:
@@ -83,7 +83,7 @@ class NumberedChannels:
     def __init__(self) -> None:
         self._first: int | None = None
 
-    def pack(self, rows: Sequence[Row], defects: Counter[str]) -> Batch:
+    def pack(self, rows: Sequence[LogRow], defects: Counter[str]) -> LogBatch:
         numbered = [row for row in rows if row.channel.isdecimal() and len(row.channel) < 9]
         defects[UNREADABLE] += len(rows) - len(numbered)
         batch = pack(numbered, defects)

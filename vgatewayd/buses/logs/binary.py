@@ -16,7 +16,7 @@ from pathlib import Path
 import can
 from can.io.blf import BLFParseError
 
-from vgatewayd.buses.logs.batches import CUT_SHORT, Batch, LogError, NumberedChannels
+from vgatewayd.buses.logs.batches import CUT_SHORT, LogBatch, LogError, NumberedChannels
 from vgatewayd.buses.logs.messages import message_row
 
 BATCH_FRAMES = 4096
@@ -24,17 +24,19 @@ UNFINISHED_MF4 = b"UnFinMF "
 MAX_BLF_BLOCK_MEGABYTES = 4  # Vector's tools write 128 kB
 
 
-def read_blf(chunks: Iterator[bytes], defects: Counter[str]) -> Iterator[Batch]:
-    return _batches(_blf_messages(_Stream(chunks), defects), defects, shift=1)
+def read_blf(chunks: Iterator[bytes], defects: Counter[str]) -> Iterator[LogBatch]:
+    return _batches(_blf_messages(_ChunkFile(chunks), defects), defects, shift=1)
 
 
-def _batches(messages: Iterator[can.Message], defects: Counter[str], shift: int) -> Iterator[Batch]:
+def _batches(
+    messages: Iterator[can.Message], defects: Counter[str], shift: int
+) -> Iterator[LogBatch]:
     channels = NumberedChannels()
     while part := list(islice(messages, BATCH_FRAMES)):
         yield channels.pack([message_row(message, shift) for message in part], defects)
 
 
-def _blf_messages(stream: "_Stream", defects: Counter[str]) -> Iterator[can.Message]:
+def _blf_messages(stream: "_ChunkFile", defects: Counter[str]) -> Iterator[can.Message]:
     try:
         yield from can.BLFReader(stream)  # type: ignore[arg-type]
     except (BLFParseError, struct.error, zlib.error, ValueError) as error:
@@ -48,7 +50,7 @@ def _blf_messages(stream: "_Stream", defects: Counter[str]) -> Iterator[can.Mess
         defects[CUT_SHORT] = 1
 
 
-class _Stream:
+class _ChunkFile:
     """Chunks as a file, for a reader that trusts the sizes it finds."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
@@ -78,7 +80,7 @@ class _Stream:
         """The file belongs to the caller."""
 
 
-def read_mf4(chunks: Iterator[bytes], defects: Counter[str]) -> Iterator[Batch]:
+def read_mf4(chunks: Iterator[bytes], defects: Counter[str]) -> Iterator[LogBatch]:
     if not importlib.util.find_spec("asammdf"):
         raise LogError("is MF4, which needs an extra: pip install 'vgatewayd[mf4]'")
     logging.getLogger("asammdf").setLevel(logging.CRITICAL)

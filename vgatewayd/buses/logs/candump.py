@@ -8,7 +8,7 @@ from collections import Counter
 
 import numpy as np
 
-from vgatewayd.buses.logs.batches import ERROR_BIT, MAX_CHANNELS, UNREADABLE, Batch
+from vgatewayd.buses.logs.batches import ERROR_BIT, MAX_CHANNELS, UNREADABLE, LogBatch
 from vgatewayd.core.frames import (
     BIT_RATE_SWITCH,
     ERROR,
@@ -34,7 +34,7 @@ _DIGIT = np.array(
 _MOST_EXACT = 9e14  # a float holds one more decimal digit than this without rounding
 
 
-def parse_candump(lines: bytes, defects: Counter[str]) -> Batch:
+def parse_candump(lines: bytes, defects: Counter[str]) -> LogBatch:
     text = np.frombuffer(lines + b"\n", np.uint8)
     most = min(int(np.count_nonzero(text == _HASH)), len(text) // _SHORTEST_LINE)
     frames = np.zeros(most + 1, FRAME)
@@ -42,7 +42,7 @@ def parse_candump(lines: bytes, defects: Counter[str]) -> Batch:
     count, channels, unreadable = _parse_lines(text, frames, spans)
     defects[UNREADABLE] += unreadable
     names = [lines[start:end].decode(errors="replace") for start, end in spans[:channels]]
-    return Batch(frames[:count], names)
+    return LogBatch(frames[:count], names)
 
 
 @kernel

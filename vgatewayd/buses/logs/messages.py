@@ -4,13 +4,13 @@ import logging
 
 from can import Message
 
-from vgatewayd.buses.logs.batches import Row
+from vgatewayd.buses.logs.batches import LogRow
 from vgatewayd.core.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, REMOTE
 
 logging.getLogger("can.io").setLevel(logging.ERROR)
 
 
-def message_row(message: Message, shift: int = 0) -> Row:
+def message_row(message: Message, shift: int = 0) -> LogRow:
     """Its channel is the number in the file, from which python-can has taken `shift`."""
     number = message.channel + shift if isinstance(message.channel, int) else 1
     flags = (
@@ -22,4 +22,4 @@ def message_row(message: Message, shift: int = 0) -> Row:
     )
     data = bytes(min(message.dlc, 8)) if message.is_remote_frame else bytes(message.data)
     can_id = 0 if message.is_error_frame else message.arbitration_id  # not Linux's error class
-    return Row(message.timestamp, str(number), can_id, flags, data)
+    return LogRow(message.timestamp, str(number), can_id, flags, data)

@@ -5,7 +5,7 @@ from collections import Counter
 from datetime import datetime
 from itertools import pairwise
 
-from vgatewayd.buses.logs.batches import ERROR_BIT, OTHER_LINE, Batch, Row, pack, warn_once
+from vgatewayd.buses.logs.batches import ERROR_BIT, OTHER_LINE, LogBatch, LogRow, pack, warn_once
 from vgatewayd.buses.logs.lines import read_rows
 from vgatewayd.core.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, MAX_EXTENDED_ID, REMOTE
 
@@ -45,10 +45,10 @@ class ScreenParser:
         self._times_are_gaps = times_are_gaps
         self._time = 0.0
 
-    def __call__(self, lines: bytes, defects: Counter[str]) -> Batch:
+    def __call__(self, lines: bytes, defects: Counter[str]) -> LogBatch:
         return pack(list(read_rows(lines, self._read_line, defects)), defects)
 
-    def _read_line(self, line: str) -> Row | str | None:
+    def _read_line(self, line: str) -> LogRow | str | None:
         if not (match := _LINE.match(_plain(line))):
             if line.startswith("#"):
                 return None
@@ -69,7 +69,7 @@ class ScreenParser:
             | BIT_RATE_SWITCH * (match["switch"] == "B")
         )
         time = self._advance(match["time"])
-        return Row(time, match["channel"], can_id & MAX_EXTENDED_ID, flags, data[:length])
+        return LogRow(time, match["channel"], can_id & MAX_EXTENDED_ID, flags, data[:length])
 
     def _advance(self, stamp: str | None) -> float:
         if stamp and ":" in stamp:

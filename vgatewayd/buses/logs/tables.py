@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from vgatewayd.buses.logs.batches import OTHER_LINE, UNREADABLE, Batch, LogError, Row, pack
+from vgatewayd.buses.logs.batches import OTHER_LINE, UNREADABLE, LogBatch, LogError, LogRow, pack
 from vgatewayd.buses.logs.lines import decimal
 from vgatewayd.core.frames import ERROR, EXTENDED, MAX_DATA, REMOTE
 
@@ -24,7 +24,7 @@ _GROUPED = re.compile(
 _SYNONYMS = {"dlc": "len", "length": "len"}
 
 
-def _python_can_row(cells: Cells) -> Row:
+def _python_can_row(cells: Cells) -> LogRow:
     flags = sum(
         flag * _truth(cells[column])
         for column, flag in (("extended", EXTENDED), ("remote", REMOTE), ("error", ERROR))
@@ -35,15 +35,15 @@ def _python_can_row(cells: Cells) -> Row:
     elif len(data) < min(_integer(cells["dlc"]), 8) and not flags & ERROR:
         raise ValueError("too few bytes")
     can_id = 0 if flags & ERROR else _integer(cells["arbitrationid"], 16)
-    return Row(_time(cells["timestamp"], is_whole=False), "can0", can_id, flags, data)
+    return LogRow(_time(cells["timestamp"], is_whole=False), "can0", can_id, flags, data)
 
 
-def _savvycan_row(cells: Cells) -> Row:
+def _savvycan_row(cells: Cells) -> LogRow:
     data = bytes(_integer(cells[f"d{number + 1}"], 16) for number in range(_integer(cells["len"])))
     flags = EXTENDED * _truth(cells["extended"])
     channel = f"can{_integer(cells.get('bus', '0'))}"
     time = _time(cells["timestamp"], is_whole=True) / 1e6
-    return Row(time, channel, _integer(cells["id"], 16), flags, data)
+    return LogRow(time, channel, _integer(cells["id"], 16), flags, data)
 
 
 def _time(cell: str, is_whole: bool) -> float:
@@ -96,15 +96,15 @@ class TableParser:
     header: str
     delimiter: str
     columns: list[str]
-    make_row: Callable[[Cells], Row]
+    make_row: Callable[[Cells], LogRow]
     _past_header: bool = False
     _tries_left: float = MAX_TRIES  # to read a first row
 
-    def __call__(self, lines: bytes, defects: Counter[str]) -> Batch:
+    def __call__(self, lines: bytes, defects: Counter[str]) -> LogBatch:
         rows = list(self._rows(lines.decode(errors="replace").splitlines(), defects))
         return pack(rows, defects)._replace(unit_is_assumed=self.make_row is _savvycan_row)
 
-    def _rows(self, lines: list[str], defects: Counter[str]) -> Iterator[Row]:
+    def _rows(self, lines: list[str], defects: Counter[str]) -> Iterator[LogRow]:
         for line in lines:
             if line.strip() == self.header:
                 self._past_header = True

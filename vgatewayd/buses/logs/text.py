@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from vgatewayd.buses.logs.asc import asc_parser
-from vgatewayd.buses.logs.batches import CUT_SHORT, UNREADABLE, Batch, LogError
+from vgatewayd.buses.logs.batches import CUT_SHORT, UNREADABLE, LogBatch, LogError
 from vgatewayd.buses.logs.content import whole_lines
 from vgatewayd.buses.logs.screen import screen_parser
 from vgatewayd.buses.logs.tables import table_parser
 from vgatewayd.buses.logs.trc import trc_parser
 from vgatewayd.core.frames import NO_FRAMES, REMOTE, Frames
 
-Parser = Callable[[bytes, Counter[str]], Batch]
+Parser = Callable[[bytes, Counter[str]], LogBatch]
 
 FORMATS = "candump, ASC, BLF, TRC, MF4, or the CSV of python-can or SavvyCAN"
 
@@ -20,7 +20,9 @@ _CANDUMP = re.compile(r"^[ \t]*+\([0-9.,]++\)[ \t]*+\S++[ \t]++[0-9A-Fa-f]++#", 
 _HALF_A_BYTE = re.compile(rb"[ ,;][0-9A-Fa-f]$")
 
 
-def read_text_log(head: bytes, chunks: Iterator[bytes], defects: Counter[str]) -> Iterator[Batch]:
+def read_text_log(
+    head: bytes, chunks: Iterator[bytes], defects: Counter[str]
+) -> Iterator[LogBatch]:
     parse = _recognise("\n".join(head.decode(errors="replace").splitlines()))
     latest = NO_FRAMES
     for lines in whole_lines(chunks):

@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from vgatewayd.buses.logs.batches import Batch
+from vgatewayd.buses.logs.batches import LogBatch
 from vgatewayd.core.frames import ERROR, FD, REMOTE
 
 LEAST_FRAMES = 100  # An adapter may give fewer in one burst.
@@ -13,13 +13,13 @@ FASTEST_BIT_S = 1e-6  # of classic CAN
 FRAMING_BITS = 47  # of a standard frame, with the pause after it
 
 
-def judge_times(batches: Iterator[Batch]) -> tuple[str | None, Iterator[Batch]]:
+def judge_times(batches: Iterator[LogBatch]) -> tuple[str | None, Iterator[LogBatch]]:
     """What is wrong with the times of the first batch, if anything, and all the batches."""
     first = next(batches, None)
     return (_complaint(first), chain([first], batches)) if first else (None, batches)
 
 
-def _complaint(batch: Batch) -> str | None:
+def _complaint(batch: LogBatch) -> str | None:
     frames = batch.frames[batch.frames["flags"] & ERROR == 0]
     if len(frames) < LEAST_FRAMES:
         return None

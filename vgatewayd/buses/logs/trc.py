@@ -13,10 +13,10 @@ from vgatewayd.buses.logs.batches import (
     OTHER_LINE,
     SKIPPED_ERROR_FRAME,
     XL_FRAME,
-    Batch,
+    LogBatch,
     LogError,
+    LogRow,
     NumberedChannels,
-    Row,
 )
 from vgatewayd.buses.logs.lines import FD_LENGTHS, decimal, payload, read_rows
 from vgatewayd.core.frames import BIT_RATE_SWITCH, EXTENDED, FD, REMOTE
@@ -62,10 +62,10 @@ class TrcParser:
     start: float
     _channels: NumberedChannels = field(default_factory=NumberedChannels)
 
-    def __call__(self, text: bytes, defects: Counter[str]) -> Batch:
+    def __call__(self, text: bytes, defects: Counter[str]) -> LogBatch:
         return self._channels.pack(list(read_rows(text, self._read_line, defects)), defects)
 
-    def _read_line(self, line: str) -> Row | str | None:
+    def _read_line(self, line: str) -> LogRow | str | None:
         words = line.upper().split()
         if words[0].startswith(";"):
             return None
@@ -82,4 +82,4 @@ class TrcParser:
             length = FD_LENGTHS[length] if flags & FD else length if is_j1939 else min(length, 8)
         data = bytes(min(length, 8)) if flags & REMOTE else payload(rest, length)
         time = decimal(cells["O"]) / 1000 + self.start
-        return Row(time, cells.get("B", "1"), int(cells["I"], 16), flags, data)
+        return LogRow(time, cells.get("B", "1"), int(cells["I"], 16), flags, data)

@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.progress import track
 
 from vgatewayd.assist.steering import require_extra
-from vgatewayd.assist.steering.design import Activation, Car, Design, Network
-from vgatewayd.assist.steering.header import KEY, Header
+from vgatewayd.assist.steering.design import Activation, Car, Network, NetworkDesign
+from vgatewayd.assist.steering.header import KEY, SteeringHeader
 from vgatewayd.assist.steering.tracks import TEST_CASES
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.cli.options import Dbcs, Force, LogConfig
@@ -33,7 +33,7 @@ Item = TypeVar("Item")
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 
 app = typer.Typer(no_args_is_help=True)
-_DESIGN, _CAR = Design(), Car()
+_DESIGN, _CAR = NetworkDesign(), Car()
 
 
 @app.command()
@@ -85,7 +85,7 @@ def learn(
     require_extra()
     try:
         crops = {"crop_top": crop_top, "crop_bottom": crop_bottom}
-        design = Design(network=network, activation=activation, dropout=dropout, **crops)
+        design = NetworkDesign(network=network, activation=activation, dropout=dropout, **crops)
         car = Car(wheelbase=wheelbase, steering_ratio=steering_ratio, slip=slip)
     except ValidationError as error:
         first = error.errors()[0]
@@ -94,15 +94,15 @@ def learn(
     if not math.isfinite(offset + (fps or 0)):
         raise InputError("--offset and --fps must be numbers")
 
-    from vgatewayd.assist.steering import lesson, training
+    from vgatewayd.assist.steering import training, training_set
 
     is_model = has_metadata(KEY)
     require_model_writable(out, [pictures, log, *(dbc or []), config], is_model, force)
     vehicle = load_vehicle(log_config(dbc or [], config, [log]))
-    steering = lesson.read_steering(log, vehicle, angle, speed)
+    steering = training_set.read_steering(log, vehicle, angle, speed)
     model, report = training.clone_driver(
-        lesson.read_lesson(pictures, steering, design, car, fps, offset),
-        Header(design=design, car=car, angle=angle, speed=speed),
+        training_set.read_training_set(pictures, steering, design, car, fps, offset),
+        SteeringHeader(design=design, car=car, angle=angle, speed=speed),
         steps=steps,
         per_bin=per_bin,
         mirror=mirror,
@@ -133,7 +133,7 @@ def evaluate(
         driver = evaluation.cloned_driver(clone) if clone else driving.always_straight
         cases = _progress(TEST_CASES, "Driving", len(TEST_CASES))
         trials = [evaluation.try_case(case, driver, starts, seed) for case in cases]
-        entries.append(page.Entry(name, clone, trials))
+        entries.append(page.Contender(name, clone, trials))
         scores = {trial.case.name: round(trial.score, 4) for trial in trials}
         accuracy = round(evaluation.accuracy(trials), 4)
         print(json.dumps({"driver": name, "accuracy": accuracy, "cases": scores}))

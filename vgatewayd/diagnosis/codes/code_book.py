@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from vgatewayd.core.verdicts import SEVERITY, TestResult
-from vgatewayd.diagnosis.codes.subjects import Subject
+from vgatewayd.diagnosis.codes.subjects import CodeSubject
 from vgatewayd.protocols.j1939 import MALFUNCTION, RED_STOP
 
 LAMP = "MIL"  # OBD-II's malfunction indicator lamp, which is announced like a code
@@ -26,7 +26,7 @@ class Source(NamedTuple):
 
 class Code(NamedTuple):
     status: str  # stored, pending, active or lit
-    subject: Subject = Subject()
+    subject: CodeSubject = CodeSubject()
 
 
 @dataclass
@@ -51,7 +51,7 @@ class CodeBook:
                 report.concerns.append(fault)
                 report.stop_codes.update(evidence["codes"] if fault.state == "danger" else ())
                 continue
-            code = Code(evidence["status"], Subject(evidence["part"], fault.suspects))
+            code = Code(evidence["status"], CodeSubject(evidence["part"], fault.suspects))
             report.codes[fault.name] = code
         # A part's verdict names one ECU, though the lamps of others may concern it too.
         for source, fault in faults:

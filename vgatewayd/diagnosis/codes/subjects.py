@@ -57,7 +57,7 @@ J1939_SOURCES = {0x00: "engine", 0x03: "transmission", 0x0B: "brakes", 0x0F: "br
 OBD_SOURCES = dict.fromkeys([0xE9, *range(0x18, 0x20)], "transmission")
 
 
-class Subject(NamedTuple):
+class CodeSubject(NamedTuple):
     part: str | None = None
     signals: tuple[str, ...] = ()
 
@@ -72,21 +72,21 @@ class Subjects:
         self._signals = list(signals)
         self._part_of = part_of
 
-    def of_obd(self, code: str, bus: int) -> Subject:
+    def of_obd(self, code: str, bus: int) -> CodeSubject:
         if (part := part_of_code(code)) is None:
-            return Subject()
+            return CodeSubject()
         pids = next((pids for first, last, pids in OBD_READINGS if first <= code <= last), ())
         return self._subject(part, [s for s in self._signals if s.pid in pids], bus)
 
-    def of_j1939(self, spn: int, bus: int) -> Subject:
+    def of_j1939(self, spn: int, bus: int) -> CodeSubject:
         if spn not in _parameters():
-            return Subject()
+            return CodeSubject()
         part, *place = _parameters()[spn]
         return self._subject(part, [s for s in self._signals if [s.pgn, s.start_bit] == place], bus)
 
-    def _subject(self, part: str, signals: list[Signal], bus: int) -> Subject:
+    def _subject(self, part: str, signals: list[Signal], bus: int) -> CodeSubject:
         names = tuple(signal.name for signal in signals if signal.bus == bus and signal.is_sensor)
-        return Subject(next(filter(None, map(self._part_of, names)), part), names)
+        return CodeSubject(next(filter(None, map(self._part_of, names)), part), names)
 
 
 @cache

@@ -19,7 +19,7 @@ class Packet(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Limits:
+class BrokerLimits:
     """The defaults hold where the CONNACK is silent, as it always is in MQTT 3.1.1."""
 
     retain_available: bool = True

@@ -18,7 +18,7 @@ from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.verdicts import SCHEMA, topic_root
 from vgatewayd.outputs.mqtt.advice import advice
-from vgatewayd.outputs.mqtt.broker_limits import Limits, Packet
+from vgatewayd.outputs.mqtt.broker_limits import BrokerLimits, Packet
 from vgatewayd.outputs.mqtt.login import read_login
 
 IN_FLIGHT = 10  # unacknowledged messages, unless the broker allows fewer
@@ -75,7 +75,7 @@ class Client(aiomqtt.Client):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.limits = Limits()
+        self.limits = BrokerLimits()
         self._closed = False
         self._answers: dict[int, Callable[[Any], None]] = {}
 
@@ -172,7 +172,7 @@ class Client(aiomqtt.Client):
         if reason == "Unsupported protocol version":
             self._fail(MqttCodeError(reason))
         else:
-            self.limits = Limits.from_connack(more[0])
+            self.limits = BrokerLimits.from_connack(more[0])
             super()._on_connect(client, data, flags, reason, *more)
 
     def _on_disconnect(self, client: Any, data: Any, flags: Any, reason: Any, *more: Any) -> None:
@@ -217,7 +217,7 @@ async def connect(
     """Connect. Whatever goes wrong with the broker, now or in the block, is a `BrokerError`."""
     login = await asyncio.to_thread(read_login, settings, vehicle)
 
-    async def attempt(protocol: ProtocolVersion, limits: Limits) -> Client:
+    async def attempt(protocol: ProtocolVersion, limits: BrokerLimits) -> Client:
         return await Client(
             settings.host,
             settings.port,
@@ -233,7 +233,7 @@ async def connect(
             socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
         ).__aenter__()
 
-    async def agree_on_will(protocol: ProtocolVersion, limits: Limits) -> Client:
+    async def agree_on_will(protocol: ProtocolVersion, limits: BrokerLimits) -> Client:
         try:
             return await attempt(protocol, limits)
         except MqttCodeError as error:
@@ -246,8 +246,8 @@ async def connect(
         *preferred, last = _PROTOCOLS[settings.protocol]
         for protocol in preferred:
             with suppress(_HandshakeError):
-                return await agree_on_will(protocol, Limits())
-        return await agree_on_will(last, Limits())
+                return await agree_on_will(protocol, BrokerLimits())
+        return await agree_on_will(last, BrokerLimits())
 
     try:
         client = await negotiate()

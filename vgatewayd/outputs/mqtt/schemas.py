@@ -25,7 +25,7 @@ class Payload(Fields):
     """Unix seconds; log time in a replay."""
 
 
-class Status(Payload):
+class StatusPayload(Payload, title="Status"):
     """Whether the gateway is there. Retained, and the last will."""
 
     state: Literal["online", "asleep", "offline"]
@@ -39,7 +39,7 @@ class StatePayload(Payload):
     """When this state began."""
 
 
-class Vehicle(StatePayload):
+class VehiclePayload(StatePayload, title="Vehicle"):
     """The vehicle as a whole, which is never better than its worst part. Retained."""
 
     state: Literal["good", "drivable", "danger", "unknown"]
@@ -196,7 +196,7 @@ class Sector(Fields):
     state: Literal["clear", "warning", "blind"]
 
 
-class Parking(Payload):
+class ParkingPayload(Payload, title="Parking"):
     """The obstacles around the vehicle, with `[parking]`."""
 
     state: Literal["clear", "warning", "blind"]
@@ -219,7 +219,7 @@ class Turn(Fields):
     """The inverse turning radius. Left is positive."""
 
 
-class Steering(Payload):
+class SteeringPayload(Payload, title="Steering"):
     """Steering advice, with `[steering]`."""
 
     advised: Turn | None
@@ -231,16 +231,16 @@ class Steering(Payload):
 
 
 PAYLOADS: dict[str, type[Payload]] = {
-    "status": Status,
-    "vehicle": Vehicle,
+    "status": StatusPayload,
+    "vehicle": VehiclePayload,
     "part": Part,
     "sensor": Sensor,
     "event": Event,
     "dtc": TroubleCodes,
     "stats": Stats,
     "signal": SignalValue,
-    "parking": Parking,
-    "steering": Steering,
+    "parking": ParkingPayload,
+    "steering": SteeringPayload,
 }
 
 

@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.text import Text
 
-from vgatewayd.outputs.overview import Finding, trouble
+from vgatewayd.outputs.overview import FaultSummary, trouble
 from vgatewayd.outputs.terminal.render import clock, counted, duration, event_line, plain
 from vgatewayd.outputs.view import View
 
@@ -50,7 +50,7 @@ def _scope(view: View) -> str:
     return f"{length}, {sensors}, {'no model for parts' if view.modelled is False else parts}"
 
 
-def _finding(found: Finding) -> Text:
+def _finding(found: FaultSummary) -> Text:
     latest = found.latest
     notes = [f"{found.times} times"] * (found.times > 1)
     if not trouble(latest["state"]):

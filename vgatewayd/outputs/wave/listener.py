@@ -12,7 +12,7 @@ from vgatewayd.config.wave import WAVE_PORT
 from vgatewayd.core.errors import InputError
 from vgatewayd.protocols import pcapng, wave
 from vgatewayd.protocols.record import FrameError
-from vgatewayd.protocols.wave_record import Collector, read_piece
+from vgatewayd.protocols.wave_record import RecordAssembler, read_piece
 
 PATIENCE_S = 2.0  # for a record's missing pieces
 
@@ -20,7 +20,7 @@ log = structlog.get_logger()
 Records = Iterator[dict[str, Any]]
 
 
-class _Receiver(Collector):
+class _Receiver(RecordAssembler):
     def __init__(self) -> None:
         super().__init__()
         self.drops: Counter[str] = Counter()

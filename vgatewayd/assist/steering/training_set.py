@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.assist.steering.controls import FRESH_S, find_controls
-from vgatewayd.assist.steering.design import Car, Design
+from vgatewayd.assist.steering.design import Car, NetworkDesign
 from vgatewayd.assist.steering.pictures import crop, read_folder, read_video
 from vgatewayd.buses.logs.drives import read_frames
 from vgatewayd.core.errors import InputError
@@ -35,18 +35,18 @@ class Series(NamedTuple):
         return float(np.interp(time, times, self.values[after - 1 : after + 1]))
 
 
-class Steering(NamedTuple):
+class DriverSteering(NamedTuple):
     start: float  # the time of the log's first frame
     degrees: Series
     speed_mps: Series
 
 
-class Lesson(NamedTuple):
+class TrainingSet(NamedTuple):
     crops: Array  # [picture, HEIGHT, WIDTH, 3]
     curvatures: Array  # [picture], 1/m
 
 
-def read_steering(log: Path, vehicle: Vehicle, angle: str, speed: str) -> Steering:
+def read_steering(log: Path, vehicle: Vehicle, angle: str, speed: str) -> DriverSteering:
     catalog = vehicle.catalog()
     controls = find_controls(catalog, angle, speed, "--angle and --speed")
     decoder, start = Decoder(catalog), np.inf
@@ -62,12 +62,17 @@ def read_steering(log: Path, vehicle: Vehicle, angle: str, speed: str) -> Steeri
         if not table.size:
             raise InputError(f"{log}: it holds no value of {name}; check the DBC and the name")
         series.append(Series(*table[:, np.argsort(table[0], kind="stable")]))
-    return Steering(start, *series)
+    return DriverSteering(start, *series)
 
 
-def read_lesson(
-    source: Path, steering: Steering, design: Design, car: Car, fps: float | None, offset_s: float
-) -> Lesson:
+def read_training_set(
+    source: Path,
+    steering: DriverSteering,
+    design: NetworkDesign,
+    car: Car,
+    fps: float | None,
+    offset_s: float,
+) -> TrainingSet:
     """The first picture is `offset_s` after the log's first frame, unless times are their names."""
     pictures = read_folder(source, fps) if source.is_dir() else read_video(source, fps)
     shift = offset_s + (0 if source.is_dir() and not fps else steering.start)
@@ -87,4 +92,4 @@ def read_lesson(
             f"{source}: only {len(crops)} pictures fall where the log shows the vehicle moving, "
             f"and {FEWEST_PICTURES} are needed; check --offset and --fps, or give a longer drive"
         )
-    return Lesson(np.stack(crops), np.array(curvatures))
+    return TrainingSet(np.stack(crops), np.array(curvatures))

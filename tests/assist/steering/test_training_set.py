@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from vgatewayd.assist.steering.design import Car, Design
-from vgatewayd.assist.steering.lesson import Series, read_lesson, read_steering
+from vgatewayd.assist.steering.design import Car, NetworkDesign
 from vgatewayd.assist.steering.pictures import crop
 from vgatewayd.assist.steering.recording import ANGLE, SPEED
+from vgatewayd.assist.steering.training_set import Series, read_steering, read_training_set
 from vgatewayd.core.errors import InputError
 
 
@@ -14,8 +14,8 @@ def steering(recording, recorded_vehicle):
     return read_steering(recording / "drive.log", recorded_vehicle, ANGLE, SPEED)
 
 
-def lesson(source, steering, fps=None, offset_s=0):
-    return read_lesson(source, steering, Design(), Car(), fps, offset_s)
+def training_set(source, steering, fps=None, offset_s=0):
+    return read_training_set(source, steering, NetworkDesign(), Car(), fps, offset_s)
 
 
 def test_the_angle_is_the_papers_formula():
@@ -24,13 +24,13 @@ def test_the_angle_is_the_papers_formula():
 
 
 def test_a_video_and_its_log_give_back_the_drivers_curvature(recording, steering, moments):
-    crops, curvatures = lesson(recording / "drive.avi", steering)
+    crops, curvatures = training_set(recording / "drive.avi", steering)
     np.testing.assert_allclose(curvatures, [moment[1] for moment in moments], atol=5e-5)
-    assert abs(crops[70] - crop(moments[70][0], Design()).astype(int)).mean() < 3
+    assert abs(crops[70] - crop(moments[70][0], NetworkDesign()).astype(int)).mean() < 3
 
 
 def test_an_offset_pairs_a_picture_with_later_steering(recording, steering, moments):
-    curvatures = lesson(recording / "drive.avi", steering, offset_s=2).curvatures
+    curvatures = training_set(recording / "drive.avi", steering, offset_s=2).curvatures
     np.testing.assert_allclose(curvatures, [moment[1] for moment in moments[20:]], atol=5e-5)
 
 
@@ -41,8 +41,8 @@ def test_a_folder_is_read_by_number_or_by_time(tmp_path, steering, moments, fps)
         cv2.imwrite(str(tmp_path / name), picture)
     for litter in ("._0.bmp", "Thumbs.db"):
         (tmp_path / litter).write_text("not a picture")
-    crops, curvatures = lesson(tmp_path, steering, fps)
-    np.testing.assert_array_equal(crops, [crop(moment[0], Design()) for moment in moments])
+    crops, curvatures = training_set(tmp_path, steering, fps)
+    np.testing.assert_array_equal(crops, [crop(moment[0], NetworkDesign()) for moment in moments])
     np.testing.assert_allclose(curvatures, [moment[1] for moment in moments], atol=5e-5)
 
 
@@ -55,7 +55,7 @@ def test_no_steering_is_made_up_in_a_gap_of_the_log():
 def test_standing_still_teaches_nothing(recording, steering):
     parked = steering._replace(speed_mps=Series(steering.speed_mps.times, np.zeros(150)))
     with pytest.raises(InputError, match="only 0 pictures"):
-        lesson(recording / "drive.avi", parked)
+        training_set(recording / "drive.avi", parked)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_standing_still_teaches_nothing(recording, steering):
 )
 def test_a_source_without_pictures_is_refused(recording, steering, name, cause):
     with pytest.raises(InputError, match=cause):
-        lesson(recording / name, steering)
+        training_set(recording / name, steering)
 
 
 @pytest.mark.parametrize(
