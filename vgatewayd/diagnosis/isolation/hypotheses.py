@@ -1,8 +1,12 @@
-"""The open faults: each is confirmed, put down to a sensor or a part, and at last healed."""
+"""The open faults: each is confirmed, put down to a sensor or a part, and at last healed.
+
+A fault opens as undecided. Evidence that lasts then moves it as `MOVES` says. It goes to the part
+at once if other signals are wrong when it opens, or raise their own alarms while it is undecided.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 import numpy as np
 
@@ -16,12 +20,9 @@ from vgatewayd.diagnosis.model.learned import Learned
 from vgatewayd.diagnosis.model.snapshot import CALM, Snapshot
 from vgatewayd.diagnosis.model.virtual_sensors import BY_ALL_SIGNALS, BY_OTHER_PARTS, influences
 
-DANGER_S = 60.0  # of several signals far off together
 ECHO_S = 90.0  # A wrong reading lingers this long in the residuals of signals that rely on it.
-_CONTRADICTION_S = 30.0  # for a real change to show in other signals
-_IMPOSSIBLE_S = 2.0
-_CO_FAILING_S = 4.0
-_RELIES = 0.1
+_SPREAD_S = 30.0  # A real change takes up to this long to show in other signals.
+_RELIES = 0.1  # the least that a prediction moves with a signal on which it relies
 _FAR_OFF = 3.0  # healthy scales
 
 
@@ -31,9 +32,34 @@ class Location(StrEnum):
     PART = "part"
 
 
+class Symptom(Enum):
+    IMPOSSIBLE = auto()  # Only a sensor can behave like this.
+    CO_FAILING = auto()  # Related signals are wrong too.
+    CONTRADICTED = auto()  # Signals that would have followed a real change did not.
+    FAR_OFF = auto()  # Several of a part's signals are far off together, which is a danger.
+
+
+MUST_LAST_S = {
+    Symptom.IMPOSSIBLE: 2.0,
+    Symptom.CO_FAILING: 4.0,
+    Symptom.CONTRADICTED: _SPREAD_S,
+    Symptom.FAR_OFF: 60.0,
+}
+# The first symptom of a row that has lasted makes the move. A proven sensor fault never moves.
+MOVES: dict[Location, dict[Symptom, Location]] = {
+    Location.UNDECIDED: {
+        Symptom.IMPOSSIBLE: Location.SENSOR,
+        Symptom.CO_FAILING: Location.PART,
+        Symptom.CONTRADICTED: Location.SENSOR,
+    },
+    Location.SENSOR: {Symptom.IMPOSSIBLE: Location.SENSOR, Symptom.CO_FAILING: Location.PART},
+    Location.PART: {},
+}
+
+
 @dataclass
 class Hypothesis:
-    test: str  # names it for as long as it stands
+    test: str  # The fault keeps this name for as long as it stands.
     signals: list[int]  # the suspects, likeliest first
     part: int
     opened: float
@@ -41,30 +67,31 @@ class Hypothesis:
     onset: float = 0.0
     location: Location = Location.UNDECIDED
     is_danger: bool = False
-    is_proven: bool = False  # Only a sensor can do this, so no later company clears it.
+    is_proven: bool = False  # Only a sensor can do this, whatever other signals do later.
     reason: str = ""
     affects: list[int] = field(default_factory=list)  # parts
-    since: dict[str, float] = field(default_factory=dict)
+    since: dict[Symptom, float] = field(default_factory=dict)
 
-    def has_lasted(self, name: str, holds: bool, time: float, seconds: float) -> bool:
-        if not holds:
-            self.since.pop(name, None)
-        return holds and time - self.since.setdefault(name, time) >= seconds
+    def has_lasted(self, symptom: Symptom, shows: bool, time: float) -> bool:
+        """Runs the symptom's timer, which starts afresh after any break."""
+        if not shows:
+            self.since.pop(symptom, None)
+        return shows and time - self.since.setdefault(symptom, time) >= MUST_LAST_S[symptom]
 
 
 class Hypotheses:
     def __init__(self, learned: Learned, part_names: Sequence[str]) -> None:
         self.open: list[Hypothesis] = []
-        self.handed_over: set[str] = set()  # the cases that the rebound check has just explained
+        self.handed_over: set[str] = set()  # the faults that the rebound check has just explained
         self._part_of, self._part_names = learned.part_of, part_names
         count = np.count_nonzero(learned.part_of >= 0)
         self.relies = influences(learned.sensors)[:count, :count] > _RELIES  # [signal, on]
-        self._calm_at = np.full(count, np.nan)  # and so a fault's onset
+        self._calm_at = np.full(count, np.nan)  # when each last looked well: a fault's onset
         self._echo_until = np.full(count, -np.inf)
         self._excused = np.zeros(count, bool)
 
     def restart(self) -> None:
-        """Open faults stay. The rest is of the last drive, whose clock may have been ahead."""
+        """Keeps the open faults and forgets all times, since the clock may have gone back."""
         self._calm_at[:], self._echo_until[:] = np.nan, -np.inf
         for hypothesis in self.open:
             hypothesis.opened, hypothesis.since = -np.inf, {}
@@ -75,7 +102,7 @@ class Hypotheses:
         self._note_affected(hypothesis)
 
     def review(self, snapshot: Snapshot, failed: Array, excused: Array) -> None:
-        """The rebound check has just blamed the `failed`, and the `excused` join no case."""
+        """The rebound check has just blamed the `failed`, and the `excused` join no fault."""
         self._excused, self.handed_over = excused, set()
         is_calm = (snapshot.odds < CALM) | np.isnan(self._calm_at)
         self._calm_at[is_calm] = snapshot.time
@@ -83,31 +110,34 @@ class Hypotheses:
             self._echo(i, snapshot.time)
         if not self.open and snapshot.excess.max() < 0:
             return
-        masked = snapshot.masked
-        alarmed = np.flatnonzero((snapshot.excess >= 0) & snapshot.tested & ~masked & ~excused)
+        is_alarmed = (snapshot.excess >= 0) & snapshot.tested & ~snapshot.masked & ~excused
+        alarmed = np.flatnonzero(is_alarmed)
         for i in alarmed[np.argsort(-snapshot.excess[alarmed], kind="stable")].tolist():
-            if (
-                not masked[i]
-                and snapshot.time >= self._echo_until[i]
-                and not self._join(snapshot, i)
-            ):
-                culprit = rules.culprit(snapshot, i)
-                if culprit is not None and not excused[culprit]:
-                    self._open(snapshot, culprit)
-                    self._echo_until[i] = snapshot.time + ECHO_S
+            self._explain(snapshot, i)
         for hypothesis in list(self.open):
-            is_new = (
-                hypothesis.location is Location.UNDECIDED
-                and snapshot.time - hypothesis.opened <= ECHO_S
-            )
-            if is_new and failed[hypothesis.signals[0]]:
-                self.handed_over.add(hypothesis.test)
-            if hypothesis.test in self.handed_over or hypothesis.retest.has_passed(
-                snapshot, hypothesis.signals
-            ):
-                self.open.remove(hypothesis)
-                masked[hypothesis.signals] = False
-            elif snapshot.tested[hypothesis.signals[0]]:
+            self._follow(snapshot, hypothesis, failed)
+
+    def _explain(self, snapshot: Snapshot, i: int) -> None:
+        """Puts an alarm down to an open fault, or opens one on its culprit."""
+        if snapshot.masked[i] or snapshot.time < self._echo_until[i] or self._join(snapshot, i):
+            return
+        culprit = rules.culprit(snapshot, i)
+        if culprit is not None and not self._excused[culprit]:
+            self._open(snapshot, culprit)
+            self._echo_until[i] = snapshot.time + ECHO_S
+
+    def _follow(self, snapshot: Snapshot, hypothesis: Hypothesis, failed: Array) -> None:
+        """Hands a fault over, heals it, or weighs the new evidence on it."""
+        suspects, is_new = hypothesis.signals, snapshot.time - hypothesis.opened <= ECHO_S
+        if hypothesis.location is Location.UNDECIDED and is_new and failed[suspects[0]]:
+            self.handed_over.add(hypothesis.test)
+        if hypothesis.test in self.handed_over or hypothesis.retest.has_passed(snapshot, suspects):
+            self.open.remove(hypothesis)
+            snapshot.masked[suspects] = False
+        elif snapshot.tested[suspects[0]] and not rules.is_vouched_for(snapshot, suspects[0]):
+            if hypothesis.location is Location.PART:
+                self._extend(snapshot, hypothesis)
+            elif not hypothesis.is_proven:
                 self._decide(snapshot, hypothesis)
 
     def _echo(self, i: int, time: float) -> None:
@@ -116,36 +146,26 @@ class Hypotheses:
     def _join(self, snapshot: Snapshot, i: int) -> bool:
         """A signal joins a failing part's fault if it, or a redundant signal, is in that part."""
         for hypothesis in self.open:
-            is_near = self._part_of[i] in (hypothesis.part, *self._part_of[hypothesis.signals])
-            if hypothesis.location is Location.PART and (
-                is_near or snapshot.correlated(i).keys() & set(hypothesis.signals)
-            ):
-                self._add(snapshot, hypothesis, [i])
-                return True
-            is_likeliest = snapshot.odds[i] > 0 and rules.source(snapshot, [i]) == hypothesis.part
-            if (
-                hypothesis.location is Location.UNDECIDED
-                and is_likeliest
-                and snapshot.tested[hypothesis.signals[0]]
-            ):
-                self._blame_part(snapshot, hypothesis, [i])
-                return True
+            suspects = hypothesis.signals
+            if hypothesis.location is Location.PART:
+                is_near = self._part_of[i] in (hypothesis.part, *self._part_of[suspects])
+                if is_near or snapshot.correlated(i).keys() & set(suspects):
+                    self._add(snapshot, hypothesis, [i])
+                    return True
+            elif hypothesis.location is Location.UNDECIDED:
+                is_in_part = snapshot.odds[i] > 0 and rules.source(snapshot, [i]) == hypothesis.part
+                if is_in_part and snapshot.tested[suspects[0]]:
+                    self._blame_part(snapshot, hypothesis, [i])
+                    return True
         return False
 
     def _open(self, snapshot: Snapshot, i: int) -> None:
-        mode, predictor = (
-            rules.failure_mode(snapshot, i),
-            rules.usable_predictor(snapshot, i) or BY_ALL_SIGNALS,
-        )
-        part, retest = rules.source(snapshot, [i]), _retest(snapshot, i, mode, predictor)
-        hypothesis = Hypothesis(
-            snapshot.signals[i].name, [], part, snapshot.time, retest, float(self._calm_at[i])
-        )
-        write_note = (
-            reasons.commanded_note if rules.is_commanded(snapshot, i) else reasons.undecided_note
-        )
-        note = write_note(self._part_names[hypothesis.part])
-        hypothesis.reason = f"{reasons.finding(snapshot, i, mode, predictor)} {note}"
+        mode, part = rules.failure_mode(snapshot, i), rules.source(snapshot, [i])
+        finding, retest = _describe(snapshot, i, mode, _predictor(snapshot, i))
+        name, onset = snapshot.signals[i].name, float(self._calm_at[i])
+        hypothesis = Hypothesis(name, [], part, snapshot.time, retest, onset)
+        note = reasons.commanded_note if rules.is_commanded(snapshot, i) else reasons.undecided_note
+        hypothesis.reason = f"{finding} {note(self._part_names[part])}"
         self.open.append(hypothesis)
         self._add(snapshot, hypothesis, [i])
         if others := self._co_failing(snapshot, i):
@@ -170,73 +190,73 @@ class Hypotheses:
         ]
 
     def _decide(self, snapshot: Snapshot, hypothesis: Hypothesis) -> None:
-        i, time = hypothesis.signals[0], snapshot.time
-        if rules.is_vouched_for(snapshot, i):
-            return
-        others = self._co_failing(snapshot, i)
-        if hypothesis.location is Location.PART:
-            if others and time - hypothesis.opened <= _CONTRADICTION_S:
-                self._blame_part(snapshot, hypothesis, others)
-            elif others:
-                self._add(snapshot, hypothesis, others)
-            far_off = np.abs(snapshot.residuals[hypothesis.signals, residual.OUTSIDE_30]) > _FAR_OFF
-            hypothesis.is_danger |= hypothesis.has_lasted(
-                "far off", far_off.sum() > 1, time, DANGER_S
-            )
-            return
-        mode = rules.failure_mode(snapshot, i)
+        """Makes the first of the fault's moves whose symptom has lasted."""
+        i, time, moves = hypothesis.signals[0], snapshot.time, MOVES[hypothesis.location]
+        mode, others = rules.failure_mode(snapshot, i), self._co_failing(snapshot, i)
         is_impossible = rules.is_impossible(snapshot, i, mode, time - hypothesis.opened)
-        if hypothesis.has_lasted("impossible", is_impossible, time, _IMPOSSIBLE_S):
-            self._blame_sensor(snapshot, hypothesis, mode, [])
-        elif hypothesis.is_proven:
+        is_wrong_alone = snapshot.excess[i] > PENDING and not others
+        may_be_sensor = is_wrong_alone and not rules.is_commanded(snapshot, i)
+        contradicting = contradicting_signals(snapshot, i) if may_be_sensor else []
+        shows = {
+            Symptom.IMPOSSIBLE: is_impossible,
+            Symptom.CO_FAILING: bool(others) and not is_impossible,
+            Symptom.CONTRADICTED: bool(contradicting),
+        }
+        symptom = next((s for s in moves if hypothesis.has_lasted(s, shows[s], time)), None)
+        if symptom is None:
             return
-        elif hypothesis.has_lasted(
-            "company", bool(others) and not is_impossible, time, _CO_FAILING_S
-        ):
+        hypothesis.is_proven = symptom is Symptom.IMPOSSIBLE
+        if moves[symptom] is Location.PART:
             self._blame_part(snapshot, hypothesis, others)
-        elif hypothesis.location is Location.UNDECIDED and not rules.is_commanded(snapshot, i):
-            is_wrong = snapshot.excess[i] > PENDING and not others
-            contradicting = contradicting_signals(snapshot, i) if is_wrong else []
-            if hypothesis.has_lasted("contradicted", bool(contradicting), time, _CONTRADICTION_S):
-                self._blame_sensor(snapshot, hypothesis, mode, contradicting)
+        elif moves[symptom] is not hypothesis.location:
+            _blame_sensor(snapshot, hypothesis, mode, [] if hypothesis.is_proven else contradicting)
 
-    def _blame_sensor(
-        self,
-        snapshot: Snapshot,
-        hypothesis: Hypothesis,
-        mode: FailureMode,
-        contradicting: list[int],
-    ) -> None:
-        hypothesis.is_proven |= not contradicting
-        if hypothesis.location is not Location.SENSOR:
-            i = hypothesis.signals[0]
-            predictor = rules.usable_predictor(snapshot, i) or BY_ALL_SIGNALS
-            finding = reasons.finding(snapshot, i, mode, predictor)
-            hypothesis.reason = f"{finding} {reasons.sensor_note(snapshot, mode, contradicting)}"
-            hypothesis.location = Location.SENSOR
-            hypothesis.retest = _retest(snapshot, i, mode, predictor)
+    def _extend(self, snapshot: Snapshot, hypothesis: Hypothesis) -> None:
+        """A part's fault gathers further signals. While it is new, they may change the part."""
+        others = self._co_failing(snapshot, hypothesis.signals[0])
+        if others and snapshot.time - hypothesis.opened <= _SPREAD_S:
+            self._blame_part(snapshot, hypothesis, others)
+        elif others:
+            self._add(snapshot, hypothesis, others)
+        far_off = np.abs(snapshot.residuals[hypothesis.signals, residual.OUTSIDE_30]) > _FAR_OFF
+        if hypothesis.has_lasted(Symptom.FAR_OFF, far_off.sum() > 1, snapshot.time):
+            hypothesis.is_danger = True
 
     def _blame_part(self, snapshot: Snapshot, hypothesis: Hypothesis, others: list[int]) -> None:
-        group = dict.fromkeys([*hypothesis.signals, *others])
-        group |= dict.fromkeys(k for j in others for k in self._co_failing(snapshot, j))
-        signals = list(group)
+        further = [k for j in others for k in self._co_failing(snapshot, j)]
+        signals = list(dict.fromkeys([*hypothesis.signals, *others, *further]))
         part = rules.source(snapshot, signals)
-        signals.sort(
-            key=lambda j: rules.is_commanded(snapshot, j) or rules.is_saturated(snapshot, j)
-        )
-        signals.sort(key=lambda j: self._part_of[j] != part)
+        signals.sort(key=lambda j: (self._part_of[j] != part, _is_response(snapshot, j)))
         hypothesis.signals, hypothesis.part, hypothesis.location = [], part, Location.PART
         self._add(snapshot, hypothesis, signals)
-        first = signals[0]
-        by_all_signals = abs(snapshot.residuals[first, residual.ERROR_8]) > 2
-        prediction = BY_ALL_SIGNALS if by_all_signals else BY_OTHER_PARTS
-        finding = reasons.finding(snapshot, first, FailureMode.DEVIATION, prediction)
-        hypothesis.reason = (
-            f"{finding} {reasons.part_note(snapshot, self._part_names[part], signals[1:])}"
-        )
-        hypothesis.retest = _retest(snapshot, first, FailureMode.DEVIATION, prediction)
+        first, *rest = signals
+        # Where its regressors fail with it, only the prediction from other parts shows the fault.
+        stands_out = abs(snapshot.residuals[first, residual.ERROR_8]) > 2
+        predictor = BY_ALL_SIGNALS if stands_out else BY_OTHER_PARTS
+        finding, hypothesis.retest = _describe(snapshot, first, FailureMode.DEVIATION, predictor)
+        hypothesis.reason = f"{finding} {reasons.part_note(snapshot, self._part_names[part], rest)}"
 
 
-def _retest(snapshot: Snapshot, i: int, mode: FailureMode, prediction: int) -> Retest:
-    low, high = (reasons.rounded(snapshot, i, bound) for bound in snapshot.expected(i, prediction))
-    return Retest(mode, reasons.rounded(snapshot, i, snapshot.value(i)), (low, high))
+def _blame_sensor(
+    snapshot: Snapshot, hypothesis: Hypothesis, mode: FailureMode, contradicting: list[int]
+) -> None:
+    i = hypothesis.signals[0]
+    finding, hypothesis.retest = _describe(snapshot, i, mode, _predictor(snapshot, i))
+    hypothesis.reason = f"{finding} {reasons.sensor_note(snapshot, mode, contradicting)}"
+    hypothesis.location = Location.SENSOR
+
+
+def _is_response(snapshot: Snapshot, i: int) -> bool:
+    """A command, or a duty at its limit, answers a fault and is not its cause."""
+    return rules.is_commanded(snapshot, i) or rules.is_saturated(snapshot, i)
+
+
+def _predictor(snapshot: Snapshot, i: int) -> int:
+    return rules.usable_predictor(snapshot, i) or BY_ALL_SIGNALS
+
+
+def _describe(snapshot: Snapshot, i: int, mode: FailureMode, predictor: int) -> tuple[str, Retest]:
+    """What is wrong with the reading, and the test that will show when it is right again."""
+    low, high = (reasons.rounded(snapshot, i, bound) for bound in snapshot.expected(i, predictor))
+    retest = Retest(mode, reasons.rounded(snapshot, i, snapshot.value(i)), (low, high))
+    return reasons.finding(snapshot, i, mode, predictor), retest
