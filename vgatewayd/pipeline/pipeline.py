@@ -228,6 +228,7 @@ class Pipeline:
             self._events.take_changes(),
             self._monitors.take_remembered(),
             self._monitors.store.take_changes(),
+            self._monitors.drives.drive.number,
         )
         self._observations, self._messages = [], []
         return step

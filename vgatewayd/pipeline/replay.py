@@ -1,12 +1,13 @@
 """Drives the pipeline from a log, on the log's own time."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from vgatewayd.buses.logs.drives import read_drive
 from vgatewayd.core.frames import Frames
+from vgatewayd.diagnosis.events.faults import SavedFault
 from vgatewayd.pipeline.pipeline import MOST_FRAMES, Counts, Pipeline
 from vgatewayd.pipeline.step import Step
 from vgatewayd.signals.vehicle import Vehicle
@@ -24,15 +25,32 @@ class FrameSink(Protocol):
     def add_outgoing(self, bus: int, outgoing: Any, unix_time: float, /) -> None: ...
 
 
+class Saved(NamedTuple):
+    """What earlier drives left for `Pipeline.start`."""
+
+    faults: Sequence[SavedFault] = ()
+    remembered: Mapping[str, Any] = {}
+    records: Mapping[str, bytes] = {}
+
+
 class Replay:
-    """One drive, from a fresh state. Frames are routed only into a capture."""
+    """One drive. Frames are routed only into a capture.
+
+    The ids of its events follow from `identity`, or else from the names of the vehicle and the log.
+    """
 
     def __init__(
-        self, log: Path, vehicle: Vehicle, model: "Model | None", capture: FrameSink | None = None
+        self,
+        log: Path,
+        vehicle: Vehicle,
+        model: "Model | None",
+        capture: FrameSink | None = None,
+        saved: Saved | None = None,
+        identity: str | None = None,
     ) -> None:
-        run = uuid.uuid5(uuid.NAMESPACE_URL, f"{vehicle.config.vehicle}/{log.name!r}")
+        run = uuid.uuid5(uuid.NAMESPACE_URL, identity or f"{vehicle.config.vehicle}/{log.name!r}")
         self.pipeline = Pipeline(vehicle, model, Counts(), run)
-        self._log, self._capture = log, capture
+        self._log, self._capture, self._saved = log, capture, saved or Saved()
         if capture and vehicle.config.route:
             self.pipeline.enable_routes()
 
@@ -41,7 +59,7 @@ class Replay:
         drive = read_drive(self._log, pipeline.vehicle.config, pipeline.counts.drops)
         for batch, pipeline.payloads.unix_offset in drive:
             if now is None:
-                pipeline.start(float(batch["time"][0]))
+                pipeline.start(float(batch["time"][0]), *self._saved, is_new_drive=True)
             for frames in _pieces(batch, LONGEST_STEP_S):
                 now = float(frames["time"][-1])
                 if self._capture:

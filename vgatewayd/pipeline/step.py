@@ -25,6 +25,7 @@ class Step:
     faults: dict[str, dict[str, Any] | None] = field(default_factory=dict)  # None: it has ended
     remembered: dict[str, Any] | None = None  # what the vehicle is known to send, if that changed
     records: dict[str, bytes | None] = field(default_factory=dict)  # the store's changes
+    drive: int = 0  # the number of the drive, or of the last one while parked
 
 
 class Output(Protocol):

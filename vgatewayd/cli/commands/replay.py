@@ -15,9 +15,8 @@ from vgatewayd.core.files import require_writable
 from vgatewayd.core.verdicts import topic_root
 from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
 from vgatewayd.outputs.web.report import is_report
-from vgatewayd.pipeline.models import load_model_for
-from vgatewayd.pipeline.replay import Replay
 from vgatewayd.runtime.replay_outputs import ReplayOutputs
+from vgatewayd.runtime.replays import FreshReplays, SuccessiveReplays
 from vgatewayd.signals.vehicle import load_vehicle
 
 
@@ -26,6 +25,10 @@ def command(
     dbc: Dbcs = None,
     model: Annotated[Path | None, typer.Option(help="A model from `learn`.")] = None,
     config: LogConfig = None,
+    state: Annotated[
+        Path | None,
+        typer.Option(help="A state folder. The logs are then successive drives of one vehicle."),
+    ] = None,
     report: Annotated[Path | None, typer.Option(help="Write a page for the mechanic.")] = None,
     mqtt: Annotated[str | None, typer.Option(help="Also publish to this broker's URL.")] = None,
     capture: CapturePath = None,
@@ -37,15 +40,22 @@ def command(
         require_writable(report, inputs, is_report, force)
     check_capture(capture, [*inputs, report], force)
     vehicle = load_vehicle(log_config(dbc or [], config, logs))
-    learned, root = load_model_for(vehicle.config, model), topic_root(vehicle.config.vehicle)
+    root = topic_root(vehicle.config.vehicle)
     console = Console(stderr=True)
     with ExitStack() as stack:
+        replays = (
+            FreshReplays(vehicle, model)
+            if state is None
+            else stack.enter_context(
+                SuccessiveReplays(vehicle, model, state, is_named=bool(config))
+            )
+        )
         outputs = ReplayOutputs(vehicle.config, stack, console)
         outputs.open(report, mqtt, capture, capture_limit)
         is_quiet = not console.is_terminal or sys.stdout.isatty()
-        for log in logs:
-            replay = Replay(log, vehicle, learned, outputs.capture)
+        for log, replay in replays.of(logs, outputs.capture):
             for step in outputs.follow(log, replay, show_progress=not is_quiet):
+                replays.take(step)
                 for topic, payload, _ in step.messages:
                     line = {"log": str(log), "topic": f"{root}/{topic}", "payload": payload}
                     print(json.dumps(line))

@@ -1,0 +1,120 @@
+"""The replays of several logs: each from a fresh state, or as successive drives of one vehicle."""
+
+import hashlib
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import structlog
+
+from vgatewayd.buses.logs.batches import LogError
+from vgatewayd.buses.logs.content import read_chunks
+from vgatewayd.buses.logs.drives import read_drive
+from vgatewayd.config.root import Config
+from vgatewayd.core.errors import InputError
+from vgatewayd.core.files import writing
+from vgatewayd.core.frames import NO_FRAMES
+from vgatewayd.pipeline.models import load_model_for
+from vgatewayd.pipeline.replay import FrameSink, Replay
+from vgatewayd.pipeline.step import Step
+from vgatewayd.signals.vehicle import Vehicle
+from vgatewayd.storage.folder import StateFiles
+from vgatewayd.storage.writer import StateWriter
+
+COMMIT_EVERY_S = 5.0
+EARLIEST_DATE = 1e8  # Times before 1973 count from the start of a log, or of a computer.
+
+
+class LogIdentity(NamedTuple):
+    path: Path
+    start: float
+    digest: str
+
+
+class FreshReplays:
+    def __init__(self, vehicle: Vehicle, model: Path | None) -> None:
+        self._vehicle, self._model = vehicle, load_model_for(vehicle.config, model)
+
+    def of(self, logs: Sequence[Path], capture: FrameSink | None) -> Iterator[tuple[Path, Replay]]:
+        return ((log, Replay(log, self._vehicle, self._model, capture)) for log in logs)
+
+    def take(self, step: Step) -> None:
+        """Nothing is kept from one log to the next."""
+
+
+class SuccessiveReplays:
+    """The state takes a log whole or not at all, so a replay that was stopped can be repeated."""
+
+    def __init__(self, vehicle: Vehicle, model: Path | None, folder: Path, is_named: bool) -> None:
+        config = vehicle.config
+        self._vehicle, self._files = (
+            vehicle,
+            StateFiles.of(folder, config.vehicle if is_named else None),
+        )
+        self._model = load_model_for(config, model)
+        if not self._model and self._files.model.exists():
+            self._model = load_model_for(config, self._files.model)
+        if self._model:  # One that does not fit must not replace the folder's.
+            self._model.check_fit(vehicle.catalog())
+        self._steps: list[Step] = []
+
+    def __enter__(self) -> Self:
+        with writing(self._files.folder):
+            self._writer = StateWriter(self._files, Counter(), None, self._files.lock())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with closing(self._writer):
+            self._commit()
+
+    def of(self, logs: Sequence[Path], capture: FrameSink | None) -> Iterator[tuple[Path, Replay]]:
+        identities = in_time_order([identify(log, self._vehicle.config) for log in logs])
+        state, known = self._writer.state, set(self._writer.history("log"))
+        with writing(self._files.folder):
+            self._writer.keep_model(self._model)
+        commit_at = time.monotonic() + COMMIT_EVERY_S
+        for log, _, digest in identities:
+            if digest in known:
+                structlog.get_logger().info("skipped, as the state folder holds it", log=str(log))
+                continue
+            known.add(digest)
+            identity = f"{self._files.tag}/{digest}"
+            yield log, Replay(log, self._vehicle, self._model, capture, state.saved(), identity)
+            while self._steps:
+                state.take(self._steps.pop(0))
+            state.add_history("log", digest, {"drive": state.drive, "log": log.name})
+            if time.monotonic() >= commit_at or state.has_long_backlog:
+                self._commit()
+                commit_at = time.monotonic() + COMMIT_EVERY_S
+
+    def take(self, step: Step) -> None:
+        events = [message for message in step.messages if message.topic == "event"]
+        self._steps.append(replace(step, frames=NO_FRAMES, observations=[], messages=events))
+
+    def _commit(self) -> None:
+        with writing(self._files.database):
+            self._writer.commit()
+
+
+def identify(log: Path, config: Config) -> LogIdentity:
+    frames, _ = next(read_drive(log, config, Counter()))
+    digest = hashlib.sha256()
+    try:
+        with log.open("rb") as file:
+            for chunk in read_chunks(file, Counter()):
+                digest.update(chunk)
+    except LogError as error:
+        raise InputError(f"{log}: {error}") from error
+    return LogIdentity(log, float(frames["time"][0]), digest.hexdigest()[:32])
+
+
+def in_time_order(logs: Sequence[LogIdentity]) -> list[LogIdentity]:
+    """Logs with no date keep their places, and those with equal dates keep their order."""
+    dated = iter(
+        sorted((log for log in logs if log.start >= EARLIEST_DATE), key=lambda log: log.start)
+    )
+    return [next(dated) if log.start >= EARLIEST_DATE else log for log in logs]

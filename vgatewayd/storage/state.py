@@ -1,0 +1,159 @@
+"""All that is kept of one vehicle, as it is in memory. `StateWriter` commits it to the disk."""
+
+import json
+import math
+import time
+import uuid
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from vgatewayd.core.clock import clock_synchronised
+from vgatewayd.core.verdicts import SCHEMA
+from vgatewayd.diagnosis.events.faults import EventId, SavedFault
+from vgatewayd.pipeline.drive_counter import KEY as DRIVE
+from vgatewayd.pipeline.pipeline import CHECKPOINT_S
+from vgatewayd.pipeline.replay import Saved
+from vgatewayd.pipeline.step import Step
+from vgatewayd.storage.database import HISTORY, Changes, Rows
+from vgatewayd.storage.event_queue import EventQueue, encode
+from vgatewayd.storage.problems import Event, OpenProblems, Problem
+
+MAX_FAULTS = 10_000
+MAX_UNSAVED = 5_000  # rows of each table of the history, while the disk fails
+REMEMBERED, SUMMARY = "remembered", "summary"  # the keys of records
+
+
+class State:
+    """With no `spool_mb`, new events go to the history alone, and wait for no broker."""
+
+    def __init__(self, rows: Rows, drops: Counter[str], spool_mb: float | None) -> None:
+        self.spool = EventQueue(rows["spool"], drops, spool_mb or math.inf)
+        self.faults: dict[str, SavedFault] = {k: json.loads(v) for k, v in rows["fault"].items()}
+        self.records: dict[str, bytes] = dict(rows["record"])
+        self.problems = OpenProblems(map(read_problem, rows["open_problem"].values()))
+        self.drive: int = json.loads(self.records.get(DRIVE, b"{}")).get("number", 0)
+        self.unsaved_history: Changes = {table: {} for table in HISTORY}
+        self.has_changed = False
+        self._drops, self._has_broker = drops, spool_mb is not None
+        self._held: dict[str, bytes | None] = {}  # records that wait for the next checkpoint
+        self._held_since = 0.0
+        self.match_problems(time.time())
+
+    @property
+    def has_long_backlog(self) -> bool:
+        return any(len(rows) > MAX_UNSAVED / 2 for rows in self.unsaved_history.values())
+
+    def saved(self) -> Saved:
+        self.release_records()
+        remembered = json.loads(self.records.get(REMEMBERED, b"{}"))
+        return Saved(list(self.faults.values()), remembered, self.records)
+
+    def take(self, step: Step) -> None:
+        self.drive = max(self.drive, step.drive)
+        events = [message.payload for message in step.messages if message.topic == "event"]
+        for event in events:
+            self.problems.follow(event, self.drive)
+            self.add_event(event)
+        self._take_faults(step.faults)
+        if events or step.faults:
+            self.match_problems(step.now + step.unix_offset)
+        if step.remembered is not None:
+            self.put_record(REMEMBERED, encode(step.remembered))
+        self._hold_records(step.records, step.now)
+
+    def add_event(self, event: Event) -> None:
+        self.add_history("event", event["id"], {"drive": self.drive, **event})
+        if self._has_broker:
+            self.spool.add(event)
+
+    def add_history(self, table: str, key: object, value: object) -> None:
+        """A value of None deletes the row."""
+        rows, self.has_changed = self.unsaved_history[table], True
+        rows[key] = value if value is None or isinstance(value, bytes) else encode(value)
+        if len(rows) > MAX_UNSAVED:
+            del rows[next(iter(rows))]
+            self._drops["history_full"] += 1
+
+    def put_record(self, key: str, value: bytes | None) -> None:
+        self.has_changed = True
+        if value is None:
+            self.records.pop(key, None)
+            return
+        self.records[key] = value
+        if key == DRIVE:
+            self.add_history("drive", json.loads(value)["number"], value)
+        elif key == SUMMARY:
+            self.add_history("summary", json.loads(value)["drive"], value)
+
+    def release_records(self) -> None:
+        held, self._held = self._held, {}
+        for key, value in held.items():
+            self.put_record(key, value)
+
+    def match_problems(self, time: float) -> None:
+        self.problems.match(self.faults.values(), time, self.drive)
+        for problem in self.problems.take_ended():
+            self.add_history("problem", problem.id, vars(problem))
+
+    def take_unsaved(self) -> tuple[Rows, Changes]:
+        """The current tables, and the history's new rows, as copies that a thread may write."""
+        history, self.unsaved_history = self.unsaved_history, {table: {} for table in HISTORY}
+        self.has_changed = self.spool.has_changed = False
+        problems = self.problems.by_subject.values()
+        return {
+            "spool": self.spool.rows(),
+            "fault": {key: encode(fault) for key, fault in self.faults.items()},
+            "open_problem": {problem.id: encode(vars(problem)) for problem in problems},
+            "record": dict(self.records),
+        }, history
+
+    def put_back(self, history: Changes) -> None:
+        """Keep rows that could not be written, for the next try."""
+        newer, self.unsaved_history, self.has_changed = self.unsaved_history, history, True
+        for table, rows in newer.items():
+            for key, value in rows.items():
+                self.add_history(table, key, value)
+
+    def _take_faults(self, changes: Mapping[str, SavedFault | None]) -> None:
+        for key, fault in changes.items():
+            self.has_changed = True
+            self.faults.pop(key, None)
+            if fault and len(self.faults) < MAX_FAULTS:
+                self.faults[key] = fault
+            elif fault:
+                self._drops["standing_faults"] += 1
+
+    def _hold_records(self, changes: Mapping[str, bytes | None], now: float) -> None:
+        """The drive's record changes at each checkpoint, and takes the others to disk with it."""
+        if not self._held:
+            self._held_since = now
+        self._held |= changes
+        if DRIVE in changes or now - self._held_since >= CHECKPOINT_S:
+            self.release_records()
+
+
+def read_problem(value: bytes) -> Problem:
+    return Problem(**json.loads(value))
+
+
+def fault_key(fault: SavedFault) -> str:
+    return str(EventId.of_saved(fault))
+
+
+def new_event(kind: str, name: str, state: str, previous: str, reason: str, **more: Any) -> Event:
+    """An event that no monitor made."""
+    now = round(time.time(), 3)
+    return {
+        "schema": SCHEMA,
+        "time": now,
+        "id": str(uuid.uuid4()),
+        "kind": kind,
+        "name": name,
+        "state": state,
+        "previous": previous,
+        "reason": reason,
+        "suspects": [],
+        "evidence": {"onset": now, "bus": None, "source": None},
+        "clock_synchronised": clock_synchronised(),
+    } | more
