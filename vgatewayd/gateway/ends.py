@@ -8,7 +8,7 @@ from typing import Any
 from cantools.database import Message
 
 from vgatewayd.config.bus import Bus
-from vgatewayd.config.route import Origin, Route, Target
+from vgatewayd.config.route import Route, RouteOrigin, Target
 from vgatewayd.core.frames import MAX_EXTENDED_ID, MAX_STANDARD_ID
 from vgatewayd.gateway.can_frames import FIRST_BROADCAST_FORMAT, GLOBAL_ADDRESS
 from vgatewayd.gateway.patterns import ANY, Pattern, fixed
@@ -46,7 +46,7 @@ def named(what: str, name: str, things: Sequence[Any], owner: str) -> Any:
 class Side:
     """One end of a route."""
 
-    end: Origin | Target
+    end: RouteOrigin | Target
     index: int
     bus: Bus
     message: Message | None
@@ -124,7 +124,7 @@ def _addresses(source: int | None, destination: int | None) -> Pattern:
     return fixed(source, 0xFFFF, SOURCE_BIT) | fixed(destination, 0xFFFF)
 
 
-def _side(end: Origin | Target, buses: Sequence[Bus], dbcs: Dbcs) -> Side:
+def _side(end: RouteOrigin | Target, buses: Sequence[Bus], dbcs: Dbcs) -> Side:
     bus = named("bus", end.bus, buses, "the config")
     side = Side(end, buses.index(bus), bus, None, end.id, end.base_cycle, end.repetition)
     _check_keys(side)
@@ -152,7 +152,7 @@ def _check_keys(side: Side) -> None:
     if side.is_tunnel:
         addresses = {"source", "destination", "keep_addresses"}
         allowed = allowed - {"operation"} | {"extended"}
-        if isinstance(end, Origin):
+        if isinstance(end, RouteOrigin):
             allowed |= addresses
         elif side.bus.is_can:
             allowed -= addresses
@@ -183,7 +183,7 @@ def _width(side: Side) -> Pattern:
     return fixed(0, _HIGH_BITS | 1 << WIDE_BIT) if wide is False else fixed(wide, 1, WIDE_BIT)
 
 
-def _origin_ids(side: Side, end: Origin) -> Pattern:
+def _origin_ids(side: Side, end: RouteOrigin) -> Pattern:
     mask = MAX_EXTENDED_ID if end.mask is None else end.mask
     if side.message and side.message.protocol == "j1939" and end.mask is None and side.id:
         mask = 0x3FF0000 if _has_destination(side.id) else 0x3FFFF00
