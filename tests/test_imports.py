@@ -14,14 +14,12 @@ PACKAGE = Path(vgatewayd.__file__).parent
 MOST_LATE_IMPORTS = 30
 # What the imports inside each file's functions keep out of a process that does not need it.
 LATE_IMPORTS = {
-    "buses/logs/__init__.py": "the readers of binary logs",
-    "buses/logs/text.py": "the candump parser's kernel",
+    "buses/logs/formats.py": "the readers of binary logs",
     "buses/ports.py": "python-can's adapters",
     "cli/commands/steering.py": "the steering extra",
     "cli/options.py": "the capture",
     "core/logging.py": "structlog",
     "learning/learn.py": "the learn extra",
-    "outputs/viewers.py": "outputs that are not configured",
     "pipeline/models.py": "the model",
     "pipeline/monitors.py": "the model",
     "pipeline/pipeline.py": "routes, polling and parking",
@@ -29,6 +27,7 @@ LATE_IMPORTS = {
     "runtime/io_loop.py": "the fast path",
     "runtime/outputs.py": "outputs that are not configured",
     "runtime/warm_up.py": "the capture",
+    "storage/writer.py": "the model",
 }
 EXTRAS = {"asammdf", "bumble", "cv2", "jax", "optax", "sklearn"}
 

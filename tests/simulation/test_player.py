@@ -85,7 +85,7 @@ def test_an_abandoned_socket_is_replaced_and_one_in_use_is_not(tmp_path):
         ({"scenario": ["fire"]}, "choose from healthy"),
         ({"duration": float("nan")}, "must be numbers"),
         ({"signals": 6000, "duration": 7200}, "3600 s at most"),
-        ({"duration": 1}, "No such file"),
+        ({"duration": 1}, "missing must be a folder open to you"),
     ],
 )
 def test_bad_options_are_explained(tmp_path, options, cause):

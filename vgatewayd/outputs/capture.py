@@ -16,7 +16,7 @@ from vgatewayd.config.link import IEEE_1722_PORT
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.files import open_private, start_of
 from vgatewayd.core.frames import OWN, Frames
-from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
+from vgatewayd.outputs import DEFAULT_CAPTURE_MB
 from vgatewayd.pipeline.step import Step
 from vgatewayd.protocols import ieee1722, pcapng
 from vgatewayd.protocols.flexray import FlexRayFrame

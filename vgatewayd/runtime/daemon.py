@@ -24,7 +24,7 @@ from vgatewayd.config.root import Config, load_config
 from vgatewayd.core.clock import clock_synchronised
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.files import make_private
-from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
+from vgatewayd.outputs import DEFAULT_CAPTURE_MB
 from vgatewayd.pipeline.diagnostic_client import check_names
 from vgatewayd.pipeline.models import load_model_for
 from vgatewayd.pipeline.pipeline import Counts, Pipeline

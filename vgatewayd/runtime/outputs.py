@@ -1,19 +1,109 @@
 """The outputs that a config asks for, and their tasks."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from vgatewayd.buses.listeners import Listen
+from vgatewayd.config.root import Config
 from vgatewayd.config.wave import Wave
+from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.mqtt.output import MqttOutput
-from vgatewayd.outputs.viewers import open_viewers
 from vgatewayd.pipeline.pipeline import Pipeline
 from vgatewayd.pipeline.step import Output, Step
 from vgatewayd.storage.spool import Spool
 
 if TYPE_CHECKING:
     from vgatewayd.outputs.capture import Capture
+
+
+@dataclass(frozen=True)
+class OutputSetup:
+    """What an output can be made from."""
+
+    config: Config
+    pipeline: Pipeline
+    spool: Spool
+    capture: "Capture | None"
+    listen: Listen
+    earlier: Sequence[Output]  # These ran before a reload, and stop before the new ones start.
+    opened: dict[str, Output] = field(default_factory=dict)  # by their names in `OUTPUTS`
+
+
+def _mqtt(setup: OutputSetup) -> Output | None:
+    config, drops = setup.config, setup.pipeline.counts.drops
+    return MqttOutput(config.mqtt, config.vehicle, setup.spool, drops) if config.mqtt else None
+
+
+def _recorder(setup: OutputSetup) -> Output | None:
+    if not setup.config.record:
+        return None
+    from vgatewayd.storage.recorder import Recorder
+
+    earlier = next((output for output in setup.earlier if isinstance(output, Recorder)), None)
+    return Recorder(setup.config, setup.pipeline.counts.drops, earlier)
+
+
+def _wave(setup: OutputSetup) -> Output | None:
+    config, signals = setup.config, setup.pipeline.catalog.signals
+    if not (config.wave or setup.capture):
+        return None
+    from vgatewayd.outputs.wave.sender import WaveSender
+
+    drops = setup.pipeline.counts.drops
+    return WaveSender(config.wave or Wave(), config.vehicle, signals, drops, setup.capture)
+
+
+def _steering(setup: OutputSetup) -> Output | None:
+    if not setup.config.steering:
+        return None
+    from vgatewayd.outputs.steering import SteeringOutput
+
+    return SteeringOutput(setup.config.steering, setup.pipeline.catalog, setup.pipeline.publish)
+
+
+def _home_assistant(setup: OutputSetup) -> Output | None:
+    config, mqtt = setup.config, setup.opened.get("mqtt")
+    if not config.home_assistant:
+        return None
+    if not isinstance(mqtt, MqttOutput):
+        raise InputError("[home_assistant] needs a broker; add [mqtt] with its url")
+    from vgatewayd.outputs.mqtt.home_assistant import Discovery
+
+    return Discovery(config.home_assistant, config.vehicle, setup.pipeline.catalog.signals, mqtt)
+
+
+def _bluetooth(setup: OutputSetup) -> Output | None:
+    config = setup.config
+    if not config.bluetooth:
+        return None
+    try:
+        from vgatewayd.outputs.bluetooth.output import BluetoothOutput
+    except ModuleNotFoundError as error:
+        raise InputError("[bluetooth] needs the `ble` extra; install vgatewayd with it") from error
+    return BluetoothOutput(config.bluetooth, config.vehicle, config.state_dir)
+
+
+def _web(setup: OutputSetup) -> Output | None:
+    config = setup.config
+    if not config.web:
+        return None
+    from vgatewayd.outputs.web.dashboard import Dashboard
+
+    return Dashboard(config.web, config.vehicle, setup.pipeline.catalog.signals, setup.listen)
+
+
+# They get each step in this order. One that is not configured gives None, and is not imported.
+OUTPUTS: dict[str, Callable[[OutputSetup], Output | None]] = {
+    "mqtt": _mqtt,
+    "record": _recorder,
+    "wave": _wave,
+    "steering": _steering,
+    "home_assistant": _home_assistant,
+    "bluetooth": _bluetooth,
+    "web": _web,
+}
 
 
 def open_outputs(
@@ -23,25 +113,11 @@ def open_outputs(
     listen: Listen,
     earlier: Sequence[Output],
 ) -> list[Output]:
-    """They start once the `earlier` ones have stopped. What is not configured is not imported."""
-    config, catalog, drops = pipeline.vehicle.config, pipeline.catalog, pipeline.counts.drops
-    mqtt = MqttOutput(config.mqtt, config.vehicle, spool, drops) if config.mqtt else None
-    outputs: list[Output] = [mqtt] if mqtt else []
-    if config.record:
-        from vgatewayd.storage.recorder import Recorder
-
-        recorder = next((output for output in earlier if isinstance(output, Recorder)), None)
-        outputs.append(Recorder(config, drops, recorder))
-    if config.wave or capture:
-        from vgatewayd.outputs.wave.sender import WaveSender
-
-        wave = config.wave or Wave()
-        outputs.append(WaveSender(wave, config.vehicle, catalog.signals, drops, capture))
-    if config.steering:
-        from vgatewayd.outputs.steering import SteeringOutput
-
-        outputs.append(SteeringOutput(config.steering, catalog, pipeline.publish))
-    return outputs + open_viewers(config, catalog, mqtt, listen)
+    setup = OutputSetup(pipeline.vehicle.config, pipeline, spool, capture, listen, earlier)
+    for name, make in OUTPUTS.items():
+        if (output := make(setup)) is not None:
+            setup.opened[name] = output
+    return list(setup.opened.values())
 
 
 class OutputGroup:

@@ -44,7 +44,7 @@ def test_simulate_learn_and_evaluate(tmp_path):
         (["--offset", "nan"], "must be numbers"),
         (["--offset", 600], "check --offset"),
         (["--out", "absent/m"], "cannot be written"),
-        (["--out", "drive.log"], "also an input"),
+        (["--out", "drive.log"], "is named twice"),
     ],
 )
 def test_bad_options_are_refused_before_training(recording, monkeypatch, options, cause):

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from vgatewayd.buses import logs
 from vgatewayd.buses.logs import candump, content, read_log
 from vgatewayd.buses.logs.candump import parse_candump
-from vgatewayd.buses.logs.text import read_text_log
+from vgatewayd.buses.logs.formats import reader_for
 from vgatewayd.buses.logs.writing import candump_text
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, FRAME, REMOTE, frame, join
@@ -451,7 +451,7 @@ def test_no_damaged_line_vanishes(header, line, at, cut, typed):
     damaged = line[:at] + typed + line[at + cut :]
     text = "\n".join([header, line, damaged, line, ""]).encode()
     drops = Counter()
-    count = sum(len(batch.frames) for batch in read_text_log(text, iter([text]), drops))
+    count = sum(len(batch.frames) for batch in reader_for(text)(iter([text]), drops))
     assert count + drops.total() == 3
     assert count >= 2
 

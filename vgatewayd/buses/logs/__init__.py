@@ -19,7 +19,7 @@ from vgatewayd.buses.logs.batches import (
     warn_once,
 )
 from vgatewayd.buses.logs.content import read_chunks
-from vgatewayd.buses.logs.text import read_text_log
+from vgatewayd.buses.logs.formats import reader_for
 from vgatewayd.buses.logs.times import judge_times
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import Frames
@@ -86,12 +86,7 @@ def _read(chunks: Iterator[bytes], defects: Counter[str]) -> Iterator[LogBatch]:
     head = head.removeprefix(codecs.BOM_UTF8)
     if len(head) < HEAD_BYTES and not head.strip(b"\0 \t\r\n"):
         raise LogError("is empty; record while the bus is awake")
-    chunks = chain([head], chunks)
-    if head.startswith((b"LOGG", b"MDF     ", b"UnFinMF ")):
-        from vgatewayd.buses.logs.binary import read_blf, read_mf4
-
-        return read_blf(chunks, defects) if head.startswith(b"LOGG") else read_mf4(chunks, defects)
-    return read_text_log(head[:HEAD_BYTES], chunks, defects)
+    return reader_for(head[:HEAD_BYTES])(chain([head], chunks), defects)
 
 
 def _describe(defects: Counter[str], strangers: set[str]) -> str:

@@ -1,7 +1,7 @@
 """What the readers of all log formats have in common."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -40,6 +40,10 @@ class LogBatch(NamedTuple):
     frames: Frames  # `bus` is an index into `channels`
     channels: list[str]
     unit_is_assumed: bool = False  # of the times
+
+
+# It takes all of a log's bytes in chunks, and counts what it skips by cause.
+LogReader = Callable[[Iterator[bytes], Counter[str]], Iterator[LogBatch]]
 
 
 class LogRow(NamedTuple):

@@ -4,11 +4,13 @@
 extended, and bit 29 of it marks an error frame. What follows the frame on its line is ignored.
 """
 
+import re
 from collections import Counter
 
 import numpy as np
 
 from vgatewayd.buses.logs.batches import ERROR_BIT, MAX_CHANNELS, UNREADABLE, LogBatch
+from vgatewayd.buses.logs.text import Parser
 from vgatewayd.core.frames import (
     BIT_RATE_SWITCH,
     ERROR,
@@ -24,6 +26,7 @@ from vgatewayd.core.frames import (
 )
 from vgatewayd.core.kernel import kernel
 
+_LINE = re.compile(r"^[ \t]*+\([0-9.,]++\)[ \t]*+\S++[ \t]++[0-9A-Fa-f]++#", re.MULTILINE)
 _SHORTEST_LINE = len("()c 1#\n")
 _NEWLINE, _RETURN, _SPACE, _HASH, _OPEN, _CLOSE, _COMMA, _DOT, _R, _UNDERSCORE = b"\n\r #(),.R_"
 _NOT_A_DIGIT = 16
@@ -32,6 +35,10 @@ _DIGIT = np.array(
     np.uint8,
 )
 _MOST_EXACT = 9e14  # a float holds one more decimal digit than this without rounding
+
+
+def candump_parser(head: str) -> Parser | None:
+    return parse_candump if _LINE.search(head) else None
 
 
 def parse_candump(lines: bytes, defects: Counter[str]) -> LogBatch:

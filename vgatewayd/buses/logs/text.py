@@ -1,29 +1,33 @@
-"""Reads a log that has a frame on each line, in whichever format its first lines show."""
+"""Reads a log that has a frame on each line."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 
-from vgatewayd.buses.logs.asc import asc_parser
-from vgatewayd.buses.logs.batches import CUT_SHORT, UNREADABLE, LogBatch, LogError
+from vgatewayd.buses.logs.batches import CUT_SHORT, UNREADABLE, LogBatch, LogReader
 from vgatewayd.buses.logs.content import whole_lines
-from vgatewayd.buses.logs.screen import screen_parser
-from vgatewayd.buses.logs.tables import table_parser
-from vgatewayd.buses.logs.trc import trc_parser
 from vgatewayd.core.frames import NO_FRAMES, REMOTE, Frames
 
 Parser = Callable[[bytes, Counter[str]], LogBatch]
 
-FORMATS = "candump, ASC, BLF, TRC, MF4, or the CSV of python-can or SavvyCAN"
 
-_CANDUMP = re.compile(r"^[ \t]*+\([0-9.,]++\)[ \t]*+\S++[ \t]++[0-9A-Fa-f]++#", re.MULTILINE)
 _HALF_A_BYTE = re.compile(rb"[ ,;][0-9A-Fa-f]$")
 
 
-def read_text_log(
-    head: bytes, chunks: Iterator[bytes], defects: Counter[str]
+def text_format(parser_for: Callable[[str], Parser | None]) -> Callable[[bytes], LogReader | None]:
+    """`parser_for` gets a log's first lines, and gives a parser if they are in its format."""
+
+    def recognise(head: bytes) -> LogReader | None:
+        parse = parser_for("\n".join(head.decode(errors="replace").splitlines()))
+        return partial(_read_lines, parse) if parse else None
+
+    return recognise
+
+
+def _read_lines(
+    parse: Parser, chunks: Iterator[bytes], defects: Counter[str]
 ) -> Iterator[LogBatch]:
-    parse = _recognise("\n".join(head.decode(errors="replace").splitlines()))
     latest = NO_FRAMES
     for lines in whole_lines(chunks):
         if lines.endswith((b"\n", b"\r")):
@@ -47,17 +51,3 @@ def _looks_cut(line: bytes, frames: Frames, earlier: Frames) -> bool:
     lengths = earlier["length"][earlier["id"] == frames["id"][0]]
     is_short = len(lengths) and frames["length"][0] < lengths.min()
     return bool(is_short or (frames["length"][0] and _HALF_A_BYTE.search(line[-2:])))
-
-
-def _recognise(head: str) -> Parser:
-    """candump's parser is imported once it is needed, since numba is slow to load."""
-    if _CANDUMP.search(head):
-        from vgatewayd.buses.logs.candump import parse_candump
-
-        return parse_candump
-
-    if parser := table_parser(head) or screen_parser(head) or trc_parser(head) or asc_parser(head):
-        return parser
-    if head.count("\0") > len(head) // 3 and head.startswith("\ufffd"):
-        raise LogError("is UTF-16; save it as UTF-8")
-    raise LogError(f"is not a CAN log: it does not begin like {FORMATS}")

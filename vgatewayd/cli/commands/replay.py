@@ -13,7 +13,7 @@ from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.cli.options import CaptureLimit, CapturePath, Dbcs, Force, LogConfig, check_capture
 from vgatewayd.core.files import require_writable
 from vgatewayd.core.verdicts import topic_root
-from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
+from vgatewayd.outputs import DEFAULT_CAPTURE_MB
 from vgatewayd.outputs.web.report import is_report
 from vgatewayd.runtime.replay_outputs import ReplayOutputs
 from vgatewayd.runtime.replays import FreshReplays, SuccessiveReplays

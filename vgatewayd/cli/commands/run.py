@@ -9,7 +9,7 @@ import uvloop
 from vgatewayd.cli.options import CaptureLimit, CapturePath, Force, check_capture
 from vgatewayd.config.root import load_config
 from vgatewayd.core.errors import within
-from vgatewayd.outputs.capture_size import DEFAULT_CAPTURE_MB
+from vgatewayd.outputs import DEFAULT_CAPTURE_MB
 from vgatewayd.runtime.daemon import Daemon, serve
 
 

@@ -1,22 +1,26 @@
 import subprocess
 import sys
-from types import SimpleNamespace
+import uuid
 
 import pytest
 
 from vgatewayd.config.root import Config
 from vgatewayd.core.errors import InputError
-from vgatewayd.outputs.viewers import open_viewers
+from vgatewayd.pipeline.pipeline import Counts, Pipeline
+from vgatewayd.runtime.outputs import open_outputs
+from vgatewayd.signals.vehicle import load_vehicle
 
 
 def opened(**tables):
     config = Config.model_validate({"bus": [{"name": "a", "channel": "a"}], **tables})
-    return open_viewers(config, SimpleNamespace(signals=[]), None)
+    return open_outputs(
+        Pipeline(load_vehicle(config), None, Counts(), uuid.uuid4()), None, None, None, []
+    )
 
 
 def test_each_is_off_and_not_even_imported_unless_it_is_configured():
     assert opened() == []
-    script = "import sys, vgatewayd.outputs.viewers; print(*sys.modules)"
+    script = "import sys, vgatewayd.runtime.outputs; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"aiohttp", "bumble", "prometheus_client"} & set(modules)
 

@@ -1,0 +1,40 @@
+"""The log formats, each known by how a log begins."""
+
+from collections.abc import Callable
+
+from vgatewayd.buses.logs.asc import asc_parser
+from vgatewayd.buses.logs.batches import LogError, LogReader
+from vgatewayd.buses.logs.candump import candump_parser
+from vgatewayd.buses.logs.screen import screen_parser
+from vgatewayd.buses.logs.tables import table_parser
+from vgatewayd.buses.logs.text import text_format
+from vgatewayd.buses.logs.trc import trc_parser
+
+
+def _blf_or_mf4(head: bytes) -> LogReader | None:
+    if not head.startswith((b"LOGG", b"MDF     ", b"UnFinMF ")):
+        return None
+    from vgatewayd.buses.logs.binary import read_blf, read_mf4
+
+    return read_blf if head.startswith(b"LOGG") else read_mf4
+
+
+# Each gets a log's first bytes, and gives a reader if the log is its own. The first to do so wins.
+FORMATS: dict[str, Callable[[bytes], LogReader | None]] = {
+    "BLF, MF4": _blf_or_mf4,
+    "candump -l": text_format(candump_parser),
+    "the CSV of python-can or SavvyCAN": text_format(table_parser),
+    "candump's screen": text_format(screen_parser),
+    "TRC": text_format(trc_parser),
+    "ASC": text_format(asc_parser),
+}
+
+
+def reader_for(head: bytes) -> LogReader:
+    for recognise in FORMATS.values():
+        if reader := recognise(head):
+            return reader
+    if head.count(0) > len(head) // 3 and head.decode(errors="replace").startswith("\ufffd"):
+        raise LogError("is UTF-16; save it as UTF-8")
+    *others, last = FORMATS
+    raise LogError(f"is not a CAN log: it does not begin like {', '.join(others)} or {last}")

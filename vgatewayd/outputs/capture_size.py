@@ -1,3 +1,0 @@
-"""Apart from the capture, so that the command line can show this without loading numba."""
-
-DEFAULT_CAPTURE_MB = 100.0
