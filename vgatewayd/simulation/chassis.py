@@ -56,7 +56,7 @@ def brakes(trip: Trip, motion: Motion, dragging: Array) -> Series:
     series = {
         "Brakes.PedalTravel": 100 * (1 - np.exp(-pressure_bar / 55)),
         "Brakes.Pressure": pressure_bar,
-        "Brakes.VehicleSpeed": 3.6 * motion.speed_mps,
+        "Brakes.VehicleSpeed": 3.6 * motion.speed_mps / trip.car.tyre_size,
         "Brakes.Acceleration": motion.acceleration_mps2 + GRAVITY_MPS2 * trip.grade,
     }
     for wheel, (_, share) in WHEELS.items():
@@ -71,16 +71,17 @@ def tyres(
 ) -> Series:
     """A soft tyre flexes more, so it runs hotter, and is smaller, so it turns faster."""
     series = {}
-    filled_kpa = random.uniform(225, 245)  # at 20 °C
+    car, drawn_kpa = trip.car, random.uniform(225, 245)
+    filled_kpa = car.tyre_kpa or drawn_kpa  # at 20 °C
     for wheel, (side, share) in WHEELS.items():
-        lost = 0.55 * leak * (wheel == PUNCTURED_WHEEL)
+        lost = (0.55 * leak + (1 - car.tyre_air_share)) * (wheel == PUNCTURED_WHEEL)
         flexing_k = (0.4 + 0.6 * share) * motion.speed_mps * (1 + 4 * lost)
         from_brake_k = 0.05 * (discs[f"BrakeTemp.{wheel}"] - trip.ambient_c)
         celsius = trip.ambient_c + lag(flexing_k + from_brake_k, 240, 10 * trip.warmth)
         air_kpa = (filled_kpa + random.normal(0, 2)) * (1 - lost) + AIR_KPA
         slip = 6e-5 * motion.torque_nm * wheel.startswith("Front") - 6e-6 * share * motion.brake_n
         ratio = 1 - side * curvature * TRACK_M / 2 + slip + 0.03 * lost + random.normal(0, 5e-4)
-        series[f"WheelSpeeds.{wheel}"] = 3.6 * motion.speed_mps * ratio
+        series[f"WheelSpeeds.{wheel}"] = 3.6 * motion.speed_mps * ratio / car.tyre_size
         series[f"TyrePressure.{wheel}"] = air_kpa * (273 + celsius) / 293 - AIR_KPA
         series[f"TyreTemp.{wheel}"] = celsius
     return series

@@ -16,6 +16,7 @@ from numpy.random import Generator
 from vgatewayd import DATA
 from vgatewayd.core.frames import ERROR, Array, Frames
 from vgatewayd.simulation import chassis, powertrain
+from vgatewayd.simulation.car import Car
 from vgatewayd.simulation.electrics import electrics
 from vgatewayd.simulation.faults import (
     COURSE,
@@ -74,27 +75,42 @@ def simulate_drive(
     times = np.arange(-skipped, int(duration_s / STEP_S) + 1) * STEP_S
     trip = plan_trip(planning, len(times), errands=errands)
     truth = true_values(physics, trip, _damages(times, faults))
-    readings = {name: measure(sensing, name, values[skipped:]) for name, values in truth.items()}
+    readings = read_sensors(sensing, trip.car, {name: truth[name][skipped:] for name in truth})
 
     times, bus_up = times[skipped:], trip.ignition[skipped:].copy()
-    died_s: dict[str, float] = {}
+    dead: dict[str, Array] = {}
     streams = []
     for fault in faults:
         match fault:
             case SensorFault(signal=name):
                 readings[name] = spoil(failing, readings[name], fault, accuracy(name).gross_error)
             case DeadNode():
-                died_s[fault.node] = fault.onset_s
+                dead[fault.node] = times >= fault.onset_s
             case BusFault():
                 bus_up &= (times < fault.onset_s) | (times > fault.onset_s + fault.duration_s)
                 streams += _error_frames(fault)
-    nodes = {message.senders[0] for message in database().messages}
-    alive = {node: bus_up & (times < died_s.get(node, np.inf)) for node in sorted(nodes)}
-    for message, random in zip(
-        database().messages, timing.spawn(len(database().messages)), strict=True
-    ):
-        streams.append(encode(random, message, readings, alive[message.senders[0]]))
-    return Drive(duration_s, streams, readings, alive)
+    sent, alive = broadcast(timing, readings, bus_up, dead)
+    return Drive(duration_s, streams + sent, readings, alive)
+
+
+def read_sensors(random: Generator, car: Car, truth: Series) -> Series:
+    return {
+        name: measure(random, name, values * car.gains.get(name, 1) + car.offsets.get(name, 0))
+        for name, values in truth.items()
+    }
+
+
+def broadcast(
+    random: Generator, readings: Series, bus_up: Array, dead: dict[str, Array] | None = None
+) -> tuple[list[FrameSeries], dict[str, Array]]:
+    """The frames of every message, and the steps in which each node is on the bus."""
+    messages = database().messages
+    alive = dict.fromkeys(sorted({message.senders[0] for message in messages}), bus_up)
+    alive |= {node: bus_up & ~is_dead for node, is_dead in (dead or {}).items() if node in alive}
+    return [
+        encode(timing, message, readings, alive[message.senders[0]])
+        for message, timing in zip(messages, random.spawn(len(messages)), strict=True)
+    ], alive
 
 
 def true_values(random: Generator, trip: Trip, damage: dict[Damage, Array]) -> Series:

@@ -4,26 +4,13 @@ from typing import NamedTuple
 
 from vgatewayd.core.frames import Frames, frame, join, payload
 from vgatewayd.simulation.drive import Drive, database
-from vgatewayd.simulation.obd import ObdResponder
+from vgatewayd.simulation.obd import OBD_READINGS, ObdResponder
 from vgatewayd.simulation.traffic import identifier
 
 LOOPBACK_PRIORITY = 6
 LOOPBACK_REQUEST, LOOPBACK_RESPONSE = 0xE0, 0xE1
 
 OBD_NODE = "EngineEcu"
-OBD_READINGS = {
-    "EngineSpeed": "Engine.Speed",
-    "Throttle": "Engine.Throttle",
-    "ManifoldPressure": "EngineAir.ManifoldPressure",
-    "AirFlow": "EngineAir.AirFlow",
-    "FuelRate": "EngineAir.FuelRate",
-    "IntakeAirTemp": "EngineAir.IntakeTemp",
-    "CoolantTemp": "EngineHeat.CoolantTemp",
-    "OilTemp": "EngineHeat.OilTemp",
-    "AmbientTemp": "EngineHeat.AmbientTemp",
-    "VehicleSpeed": "Brakes.VehicleSpeed",
-    "ModuleVoltage": "Battery.Voltage",
-}
 
 
 class LoopbackService(NamedTuple):

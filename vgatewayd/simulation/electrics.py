@@ -24,7 +24,7 @@ def electrics(
     users_a = 14 + 0.002 * motion.engine_rpm + trip.accessories_a + 0.2 * fan_duty
     load_a = (users_a + headlamp_a + brake_lamp_a + STARTER_A * trip.cranking) * trip.ignition
     available_a = ALTERNATOR_A * (1 - np.exp(-motion.engine_rpm / 1000)) * trip.running
-    regulated_v = 14.4 - 0.008 * trip.ambient_c
+    regulated_v = trip.car.regulator_v - 0.008 * trip.ambient_c
     volts, battery_a, charge = _battery(
         random.uniform(0.72, 0.92), available_a * (1 - 0.92 * weakness) - load_a, regulated_v
     )

@@ -35,6 +35,8 @@ def move(trip: Trip, extra_drag_n: Array, clutch_wear: Array) -> Motion:
     road_n = mass_kg * GRAVITY_MPS2 * (0.011 + trip.grade) + extra_drag_n
     idle_rpm = IDLE_RPM * trip.running + 220 * trip.cranking
     demands = np.column_stack([trip.wanted_mps, road_n, trip.wind_mps, idle_rpm, clutch_wear])
+    radius_m = WHEEL_RADIUS_M * trip.car.tyre_size
+    shaft_rpm_per_mps = SHAFT_RPM_PER_MPS / trip.car.tyre_size
     speed = pedal = brake_n = input_rpm = rpm = in_gear_s = 0.0
     gear = 0
     rows = []
@@ -42,7 +44,7 @@ def move(trip: Trip, extra_drag_n: Array, clutch_wear: Array) -> Motion:
         drag_n = road + 0.4 * (speed + wind) ** 2
         friction_nm = 12 + 0.007 * rpm
         full_nm = PEAK_TORQUE_NM * (1 - ((rpm - 3800) / 4600) ** 2) + friction_nm
-        leverage = 0.92 * GEAR_RATIOS[gear] * FINAL_RATIO / WHEEL_RADIUS_M
+        leverage = 0.92 * GEAR_RATIOS[gear] * FINAL_RATIO / radius_m
 
         wish_mps2 = min(max((wanted - speed) / 3, -1.4 * keenest_mps2), keenest_mps2)
         if wanted == 0:
@@ -57,7 +59,7 @@ def move(trip: Trip, extra_drag_n: Array, clutch_wear: Array) -> Motion:
         change = max((pull_n - drag_n - brake_n) / mass_kg * STEP_S, -speed)
         speed += change
 
-        geared_rpm = speed * SHAFT_RPM_PER_MPS * GEAR_RATIOS[gear]
+        geared_rpm = speed * shaft_rpm_per_mps * GEAR_RATIOS[gear]
         in_gear_s += STEP_S
         if in_gear_s > SHIFT_PAUSE_S:
             if gear < len(GEAR_RATIOS) - 1 and geared_rpm > 2100 + 2600 * pedal:

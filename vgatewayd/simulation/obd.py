@@ -4,15 +4,56 @@ from collections.abc import Mapping, Sequence
 
 import isotp
 import numpy as np
+from cantools.database import Signal
+from numpy.random import Generator
 
-from vgatewayd.core.frames import Frames, frame, join, payload
+from vgatewayd.core.frames import Array, Frames, frame, join, payload
 from vgatewayd.protocols import obd
 from vgatewayd.signals.dbc import built_in_messages
 from vgatewayd.signals.pids import PID_BYTE
+from vgatewayd.simulation.series import STEP_S, Series
+from vgatewayd.simulation.traffic import FrameSeries
 
 ANSWER_IDS = (0x7E8, 0x18DAF110)
 NOT_SUPPORTED = 0x11
 MAX_PIDS_IN_A_REQUEST = 6
+POLL_S = 0.2  # from one answer to the next, as through a cheap adapter
+OBD_READINGS = {
+    "EngineSpeed": "Engine.Speed",
+    "Throttle": "Engine.Throttle",
+    "ManifoldPressure": "EngineAir.ManifoldPressure",
+    "AirFlow": "EngineAir.AirFlow",
+    "FuelRate": "EngineAir.FuelRate",
+    "IntakeAirTemp": "EngineAir.IntakeTemp",
+    "CoolantTemp": "EngineHeat.CoolantTemp",
+    "OilTemp": "EngineHeat.OilTemp",
+    "AmbientTemp": "EngineHeat.AmbientTemp",
+    "VehicleSpeed": "Brakes.VehicleSpeed",
+    "ModuleVoltage": "Battery.Voltage",
+}
+
+
+def polled_answers(random: Generator, readings: Series) -> list[FrameSeries]:
+    """What a logger hears that asks for each reading in turn."""
+    (message,) = built_in_messages("obd2")
+    answers, round_s = [], POLL_S * len(OBD_READINGS)
+    for turn, (name, source) in enumerate(OBD_READINGS.items()):
+        signal, values = message.get_signal_by_name(name), readings[source]
+        times = np.arange(turn * POLL_S, (len(values) - 1) * STEP_S - POLL_S, round_s)
+        times += random.uniform(0, POLL_S / 4, len(times))
+        raw, size = _raw(signal, values[(times / STEP_S).astype(int)]), signal.length // 8
+        (pid,) = signal.multiplexer_ids or []
+        data = np.zeros((len(times), 8), np.uint8)
+        data[:, :3] = 2 + size, obd.CURRENT_DATA + obd.POSITIVE, pid
+        data[:, 3 : 3 + size] = raw[:, None] >> 8 * np.arange(size)[::-1] & 0xFF
+        answers.append(FrameSeries(ANSWER_IDS[0], times, data.view("<u8")[:, 0], flags=0))
+    return answers
+
+
+def _raw(signal: Signal, values: Array | float) -> Array:
+    steps = np.rint((values - signal.offset) / signal.scale)
+    raw: Array = np.clip(steps, 0, 2**signal.length - 1).astype(np.int64)
+    return raw
 
 
 class _Port:
@@ -106,7 +147,7 @@ class ObdResponder:
         for name, value in values.items():
             signal = self._signals[name]
             (pid,) = signal.multiplexer_ids or []
-            raw = round(min(max((value - signal.offset) / signal.scale, 0), 2**signal.length - 1))
+            raw = int(_raw(signal, value))
             byte, size = signal.start // 8 - PID_BYTE - 1, signal.length // 8
             data = bytearray(readings.get(pid, obd.PID_SIZES[pid]))
             data[byte : byte + size] = raw.to_bytes(size)

@@ -12,7 +12,6 @@ AIR_PER_FUEL = 14.7
 FUEL_G_PER_L = 745
 COOLANT_W_PER_L_H = 2900  # about a third of the fuel's energy
 ENGINE_J_PER_K = 60e3
-THERMOSTAT_C = 86
 FAN_C = 91
 BOILING_C = 122
 
@@ -31,10 +30,11 @@ def engine(trip: Trip, motion: Motion, coolant_loss: Array, oil_loss: Array) -> 
     coolant_c = _coolant(trip, motion.speed_mps, heat_w, coolant_loss)
     oil_c = lag(coolant_c + 0.003 * rpm + 8 * load - 3, 90, coolant_c[0])
     pumped_kpa = (60 * np.minimum(rpm / 600, 1) + 0.1 * rpm) * np.exp((95 - oil_c) / 130)
+    oil_kpa = 560 * np.tanh(trip.car.oil_pump_share * pumped_kpa / 520) * (1 - 0.75 * oil_loss)
     return {
         "Engine.Speed": rpm,
         "Engine.Pedal": 100 * motion.pedal,
-        "Engine.Throttle": lag(4 + 88 * motion.pedal**1.2, 0.15),
+        "Engine.Throttle": lag(trip.car.idle_throttle + 88 * motion.pedal**1.2, 0.15),
         "Engine.Torque": motion.torque_nm,
         "EngineAir.ManifoldPressure": manifold_kpa,
         "EngineAir.AirFlow": air_g_s,
@@ -45,20 +45,22 @@ def engine(trip: Trip, motion: Motion, coolant_loss: Array, oil_loss: Array) -> 
         "EngineHeat.OilTemp": oil_c,
         "EngineHeat.AmbientTemp": ambient_c,
         "EngineHeat.FanDuty": 100 * np.clip((coolant_c - FAN_C) / 10, 0, 1),
-        "EngineOil.Pressure": lag(560 * np.tanh(pumped_kpa / 520) * (1 - 0.75 * oil_loss), 0.3),
+        "EngineOil.Pressure": lag(oil_kpa, 0.3),
     }
 
 
 def _coolant(trip: Trip, speed_mps: Array, heat_w: Array, loss: Array) -> Array:
     """The thermostat and the fan hold the temperature, unless the coolant is lost."""
-    celsius = float(trip.ambient_c[0] + trip.warmth * (THERMOSTAT_C + 2 - trip.ambient_c[0]))
+    thermostat_c, radiator_share = trip.car.thermostat_c, trip.car.radiator_share
+    celsius = float(trip.ambient_c[0] + trip.warmth * (thermostat_c + 2 - trip.ambient_c[0]))
     history = []
     for ambient, speed, heat, lost in np.column_stack(
         [trip.ambient_c, speed_mps, heat_w, loss]
     ).tolist():
-        opening = min(max((celsius - THERMOSTAT_C) / 12, 0), 1)
+        opening = min(max((celsius - thermostat_c) / 12, 0), 1)
         fan = min(max((celsius - FAN_C) / 10, 0), 1)
-        cooling_w_per_k = 12 + opening * (40 + 36 * speed + 450 * fan) * (1 - 0.97 * lost)
+        radiator_w_per_k = radiator_share * (40 + 36 * speed + 450 * fan)
+        cooling_w_per_k = 12 + opening * radiator_w_per_k * (1 - 0.97 * lost)
         shed_w = cooling_w_per_k * (celsius - ambient) + 4000 * max(celsius - BOILING_C, 0)
         celsius += (heat - shed_w) / (ENGINE_J_PER_K * (1 - 0.4 * lost)) * STEP_S
         history.append(celsius)
@@ -72,7 +74,7 @@ def transmission(trip: Trip, motion: Motion, coolant_c: Array, clutch_wear: Arra
     line_kpa = (450 + 4 * np.maximum(motion.torque_nm, 0)) * np.minimum(motion.engine_rpm / 700, 1)
     return {
         "Transmission.InputSpeed": motion.input_rpm,
-        "Transmission.OutputSpeed": motion.speed_mps * SHAFT_RPM_PER_MPS,
+        "Transmission.OutputSpeed": motion.speed_mps * SHAFT_RPM_PER_MPS / trip.car.tyre_size,
         "Transmission.LinePressure": lag(line_kpa * (1 - 0.35 * clutch_wear), 0.3),
         "Transmission.FluidTemp": lag(settled_c, 150, settled_c[0]),
         "Transmission.Gear": motion.gear * trip.running,

@@ -65,11 +65,11 @@ def merge(streams: Sequence[FrameSeries], duration_s: float) -> Iterator[Frames]
         yield frames
 
 
-def log_text(batches: Iterable[Frames]) -> Iterator[bytes]:
-    return (candump_text(frames, ["can0"], LOG_EPOCH_S) for frames in batches)
+def log_text(batches: Iterable[Frames], start_s: float = LOG_EPOCH_S) -> Iterator[bytes]:
+    return (candump_text(frames, ["can0"], start_s) for frames in batches)
 
 
-def write_log(batches: Iterable[Frames], path: Path) -> None:
+def write_log(batches: Iterable[Frames], path: Path, start_s: float = LOG_EPOCH_S) -> None:
     """A candump log of the channel `can0`, compressed if the name ends in `.gz`."""
     with gzip.open(path, "wb", compresslevel=1) if path.suffix == ".gz" else path.open("wb") as log:
-        log.writelines(log_text(batches))
+        log.writelines(log_text(batches, start_s))

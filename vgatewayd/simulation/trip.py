@@ -1,12 +1,14 @@
 """What the driver, the road and the weather ask of the vehicle."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from vgatewayd.core.frames import Array
+from vgatewayd.simulation.car import Car
 from vgatewayd.simulation.series import STEP_S, spells, wander
 
 KEY_ON_S = 1.5  # from the ignition to the starter
@@ -48,11 +50,14 @@ class Trip:
     mass_kg: float
     eagerness: float  # 0 for the calmest driver, 1 for the keenest
     warmth: float  # 0 for a cold start, 1 for a vehicle that has just been driven
+    car: Car = field(default_factory=Car)
 
 
-def plan_trip(random: Generator, steps: int, *, errands: bool) -> Trip:
+def plan_trip(
+    random: Generator, steps: int, *, errands: bool, roads: Sequence[RoadType] = ROADS
+) -> Trip:
     """A random trip. On an errand the vehicle parks, and the ignition goes off and on again."""
-    wanted_mps = _wanted_speeds(random, steps)
+    wanted_mps = _wanted_speeds(random, steps, roads)
     ignition = np.ones(steps, bool)
     step = 0
     while (step := step + _steps(120 + random.exponential(MEAN_TIME_TO_ERRAND_S))) < steps:
@@ -81,11 +86,11 @@ def plan_trip(random: Generator, steps: int, *, errands: bool) -> Trip:
     )
 
 
-def _wanted_speeds(random: Generator, steps: int) -> Array:
+def _wanted_speeds(random: Generator, steps: int, roads: Sequence[RoadType]) -> Array:
     speeds_kmh = np.zeros(steps)
     step = 0
     while step < steps:
-        road = ROADS[random.integers(len(ROADS))]
+        road = roads[int(random.integers(len(roads)))]
         for _ in range(random.integers(3, 9)):
             held = _steps(road.stretch_s * random.uniform(0.5, 1.5))
             speeds_kmh[step : step + held] = random.uniform(road.slowest_kmh, road.fastest_kmh)

@@ -1,16 +1,18 @@
-"""Put the simulated vehicle on a bus, or write a drive of it to a log."""
+"""Put the simulated vehicle on a bus, or write a drive or months of drives to logs."""
 
 import gzip
 import sys
 import zlib
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from vgatewayd import DATA
 from vgatewayd.cli.options import Force
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.files import require_writable, writing
@@ -24,12 +26,18 @@ from vgatewayd.simulation.faults import (
     SCENARIOS,
     check_scenario,
 )
+from vgatewayd.simulation.obd import OBD_READINGS
 from vgatewayd.simulation.player import Player, listen, open_socketcan
 from vgatewayd.simulation.traffic import log_text, write_log
+from vgatewayd.simulation.wear import SHOWS_IN, Wear
 from vgatewayd.simulation.whole_bus import simulate_whole_bus, whole_bus_dbc
+from vgatewayd.simulation.year import FIRST_DAY, WEAR_FROM_DAY, Year
 
 MAX_SIGNALS = 6000
 MAX_SIGNAL_SECONDS = 6000 * 3600
+MAX_DAYS = 3653
+DURATION_S = 3600
+START_YEARS = range(1970, 2200)  # A log's times have ten digits.
 
 
 class Interface(StrEnum):
@@ -49,7 +57,9 @@ def command(
     onset: Annotated[
         float, typer.Option(min=0, max=MAX_DURATION_S, help="Seconds until the faults.")
     ] = ONSET_S,
-    duration: Annotated[float, typer.Option(min=1, max=MAX_DURATION_S, help="Seconds.")] = 3600,
+    duration: Annotated[
+        float, typer.Option(min=1, max=MAX_DURATION_S, help="Seconds.")
+    ] = DURATION_S,
     seed: Annotated[int, typer.Option(min=0, help="Chooses the trip and the weather.")] = 0,
     speed: Annotated[float, typer.Option(min=0.01, max=1e6, help="Times real time.")] = 1,
     signals: Annotated[
@@ -57,8 +67,32 @@ def command(
         typer.Option(min=1, max=MAX_SIGNALS, help="A generated bus of this many signals."),
     ] = None,
     dbc_out: Annotated[Path | None, typer.Option(help="Write the bus's DBC here.")] = None,
+    days: Annotated[
+        int | None,
+        typer.Option(min=1, max=MAX_DAYS, help="Write so many days' drives to the folder --out."),
+    ] = None,
+    start: Annotated[
+        datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The first of the days.")
+    ] = None,
+    vehicle: Annotated[int, typer.Option(min=0, help="Chooses the days' car and driver.")] = 0,
+    wear: Annotated[list[Wear] | None, typer.Option(help="Wear that grows over the days.")] = None,
+    wear_from: Annotated[int, typer.Option(min=0, help="Days until the wear.")] = WEAR_FROM_DAY,
+    obd: Annotated[bool, typer.Option("--obd", help="Log the days as OBD-II answers.")] = False,
     force: Force = False,
 ) -> None:
+    if days:
+        if not out or channel or scenario or signals or (duration, onset) != (DURATION_S, ONSET_S):
+            raise InputError(
+                "--days needs a folder as --out, "
+                "and goes with none of --channel, --scenario, --onset, --duration and --signals"
+            )
+        first_day = start.replace(tzinfo=UTC) if start else FIRST_DAY
+        year = Year(vehicle, seed, days, first_day, wear or (), wear_from)
+        _check_year(year, obd_only=obd)
+        _write_year(year, out, dbc_out, obd_only=obd, force=force)
+        return
+    if start or vehicle or wear or obd or wear_from != WEAR_FROM_DAY:
+        raise InputError("--start, --vehicle, --wear, --wear-from and --obd need --days")
     scenarios = scenario or []
     for name in scenarios:
         check_scenario(name)
@@ -84,10 +118,7 @@ def command(
     if out:
         require_writable(out, [dbc_out], lambda log: _holds(log, log_text(drive.batches())), force)
     if dbc_out:
-        text = whole_bus_dbc(signals).encode() if signals else dbc.read_bytes()
-        require_writable(dbc_out, [], lambda path: _holds(path, [text]), force)
-        with writing(dbc_out):
-            dbc_out.write_bytes(text)
+        _write_dbc(dbc_out, whole_bus_dbc(signals).encode() if signals else dbc.read_bytes(), force)
     else:
         hint = "--dbc-out writes this bus's DBC" if signals else f"The vehicle's DBC is {dbc}"
         print(hint, file=sys.stderr)
@@ -104,6 +135,48 @@ def command(
     else:
         with open_socketcan(channel) as bus:
             Player(drive, speed).play(bus)
+
+
+def _check_year(year: Year, *, obd_only: bool) -> None:
+    if year.first_day.year not in START_YEARS:
+        raise InputError(f"--start must be in the years {START_YEARS[0]} to {START_YEARS[-1]}")
+    if year.wear and year.wear_from_day >= year.days:
+        raise InputError(
+            f"the wear would begin after {year.wear_from_day} days, and there are {year.days}; "
+            "give more --days, or an earlier --wear-from"
+        )
+    for wear in year.wear:
+        if obd_only and SHOWS_IN[wear] not in OBD_READINGS.values():
+            raise InputError(f'no OBD-II reading shows the wear "{wear}"; leave out --obd')
+
+
+def _write_year(
+    year: Year, folder: Path, dbc_out: Path | None, *, obd_only: bool, force: bool
+) -> None:
+    with writing(folder):
+        folder.mkdir(exist_ok=True)
+        if not force and any(folder.iterdir()):
+            raise InputError(
+                f"{folder}: is not empty; give a new folder, or add to it with --force"
+            )
+    if dbc_out:
+        _write_dbc(dbc_out, (DATA / "dbc" / "obd2.dbc" if obd_only else DBC).read_bytes(), force)
+    elif not obd_only:
+        print(f"The vehicle's DBC is {DBC}", file=sys.stderr)
+    plan = list(year.plan())
+    for planned in plan:
+        log = folder / planned.log_name
+        with writing(log):
+            drive = year.drive(planned, obd_only=obd_only)
+            write_log(drive.batches(), log, planned.start.timestamp())
+    hours = sum(planned.duration_s for planned in plan) / 3600
+    print(f"Wrote {len(plan)} drives, of {hours:.1f} h in all, to {folder}.", file=sys.stderr)
+
+
+def _write_dbc(path: Path, text: bytes, force: bool) -> None:
+    require_writable(path, [], lambda path: _holds(path, [text]), force)
+    with writing(path):
+        path.write_bytes(text)
 
 
 def _holds(path: Path, content: Iterable[bytes]) -> bool:

@@ -1,0 +1,48 @@
+"""Wear that grows over months. It changes the car, and no random draw."""
+
+from dataclasses import replace
+from enum import StrEnum
+
+from vgatewayd.simulation.car import Car
+
+
+class Wear(StrEnum):
+    AIR_FLOW_SENSOR = "fouled-air-flow-sensor"
+    RADIATOR = "clogged-radiator"
+    THERMOSTAT = "weak-thermostat"
+    THROTTLE = "dirty-throttle"
+    REGULATOR = "tired-regulator"
+    OIL_PUMP = "worn-oil-pump"
+    TYRE = "seeping-tyre"
+
+
+# The signal in which each shows most directly.
+SHOWS_IN = {
+    Wear.AIR_FLOW_SENSOR: "EngineAir.AirFlow",
+    Wear.RADIATOR: "EngineHeat.CoolantTemp",
+    Wear.THERMOSTAT: "EngineHeat.CoolantTemp",
+    Wear.THROTTLE: "Engine.Throttle",
+    Wear.REGULATOR: "Battery.Voltage",
+    Wear.OIL_PUMP: "EngineOil.Pressure",
+    Wear.TYRE: "TyrePressure.RearLeft",
+}
+
+
+def worn(car: Car, wear: Wear, share: float) -> Car:
+    """The car with that share of the wear's final size."""
+    match wear:
+        case Wear.AIR_FLOW_SENSOR:
+            gain = car.gains.get(SHOWS_IN[wear], 1) * (1 - 0.2 * share)
+            return replace(car, gains={**car.gains, SHOWS_IN[wear]: gain})
+        case Wear.RADIATOR:
+            return replace(car, radiator_share=1 - 0.6 * share)
+        case Wear.THERMOSTAT:
+            return replace(car, thermostat_c=car.thermostat_c - 12 * share)
+        case Wear.THROTTLE:
+            return replace(car, idle_throttle=car.idle_throttle + 3 * share)
+        case Wear.REGULATOR:
+            return replace(car, regulator_v=car.regulator_v - 0.6 * share)
+        case Wear.OIL_PUMP:
+            return replace(car, oil_pump_share=1 - 0.25 * share)
+        case Wear.TYRE:
+            return replace(car, tyre_air_share=1 - 0.2 * share)
