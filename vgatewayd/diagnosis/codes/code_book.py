@@ -21,7 +21,7 @@ class Source(NamedTuple):
     protocol: str  # An ECU may speak both, and neither's list holds the other's codes.
     bus: str
     address: str  # two hex digits
-    part: str  # what its lamps are about when no code tells
+    part: str  # the part that its lamps are about, if no code names one
 
 
 class Code(NamedTuple):
@@ -34,7 +34,7 @@ class _Report:
     codes: dict[str, Code] = field(default_factory=dict)
     lamps: tuple[str, ...] | None = None  # None if its last report did not tell them
     stop_codes: set[str] = field(default_factory=set)  # those that came with the red stop lamp
-    concerns: list[TestResult] = field(default_factory=list)  # on parts
+    concerns: list[TestResult] = field(default_factory=list)  # what its lamps say about parts
 
 
 class CodeBook:
@@ -84,9 +84,9 @@ class CodeBook:
         with_the_lamp = codes.keys() - (old.keys() - report.stop_codes) or set(codes)
         report.stop_codes = with_the_lamp if RED_STOP in lamps else set()
         report.concerns = _concerns(time, source, report)
-        return verdicts + self._judge_parts(time, source)
+        return verdicts + self._part_verdicts(time, source)
 
-    def _judge_parts(self, time: float, source: Source) -> list[TestResult]:
+    def _part_verdicts(self, time: float, source: Source) -> list[TestResult]:
         concerns = [concern for report in self._reports.values() for concern in report.concerns]
         concerns.sort(key=lambda verdict: SEVERITY["part"][verdict.state])
         old, self._parts = self._parts, {verdict.name: verdict for verdict in concerns}

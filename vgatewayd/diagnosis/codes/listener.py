@@ -36,14 +36,14 @@ _CODE_LISTS = {
     obd.STORED_CODES + obd.POSITIVE: "stored",
 }
 
-# The size of an answer that holds just this PID, and so is the decoder's business alone.
+# The size of an answer that holds just this PID. The decoder reads such an answer by itself.
 _PLAIN_SIZES = np.array([2 + size if size else 7 for size in obd.PID_SIZES], np.uint8)
 _PLAIN_SIZES[obd.MONITOR_STATUS] = 0
 
 
 @dataclass
 class _ObdEcu:
-    """Its lists and lamp come in separate answers. Stored is last, as it outranks pending."""
+    """An ECU's lists and lamp come in separate answers. `stored` is last, to override `pending`."""
 
     lists: dict[str, list[str]] = field(default_factory=lambda: {"pending": [], "stored": []})
     lamp: bool | None = None
@@ -77,7 +77,7 @@ class Listener:
         lit = {_sender(code) for code in obd_codes if code.name == LAMP}
 
         def source_of(fault: TestResult) -> Source:
-            # A fault that was saved without its protocol shows it by its status, or by the MIL.
+            # If a fault was saved without its protocol, its status or the MIL tells which it is.
             is_obd = fault in obd_codes if fault.kind == "dtc" else _sender(fault) in lit
             protocol = fault.evidence.get("protocol", OBD if is_obd else J1939)
             return _source(protocol, *_sender(fault))
@@ -87,9 +87,9 @@ class Listener:
     def hear(self, frames: Frames) -> tuple[Frames, list[TestResult]]:
         """The frames to decode, and the verdicts that they lead to.
 
-        What took several frames to say follows the last of them, as frames of its own: a J1939
-        group's first 64 bytes, or one plain answer for each PID. So does what UDS asks or says of
-        a PID, in the form of service 01.
+        A message of several frames is inserted after its last frame, in a form that the decoder
+        reads: a J1939 group's first 64 bytes, or one single-frame answer for each PID. A UDS
+        request or answer for a PID is likewise inserted in the form of service 01.
         """
         pieces: list[Frames] = []
         verdicts: list[TestResult] = []
@@ -174,7 +174,7 @@ def _sender(fault: TestResult) -> tuple[str, int]:
 
 
 def _unpadded(message: bytes) -> bytes:
-    """As much as a single frame holds. Padding would be decoded by a DBC that expects more."""
+    """The message as a single frame with no padding, which a DBC might decode as data."""
     message = message[: obd.SINGLE_FRAME_BYTES]
     return bytes([len(message)]) + message
 

@@ -1,7 +1,7 @@
 """In which windows the engine runs and the vehicle moves, as far as the signals tell.
 
-Saying that the engine is stopped switches limits off. So a name alone cannot say it: without a
-known engine speed, every shaft and every wheel must be at rest.
+A stopped engine switches limits off, so a guess from a signal's name is not enough to show it.
+Without a known engine speed, every shaft and every wheel must be at rest.
 """
 
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ class _Gauge:
         return len(self._sources)
 
     def add(self, column: int, signal: Signal) -> None:
-        # A polled reading is older than a broadcast one. The rest only makes the order fixed.
+        # Broadcast readings come first, being fresher than polled ones. The rest breaks ties.
         rank = signal.pid is not None, signal.frame_id, signal.start_bit
         self._sources.append((rank, column, signal.role.unit.from_standard(self._threshold)))
         self._sources.sort()

@@ -1,6 +1,6 @@
 """Safety limits: a value that stays past one puts its part in danger, model or no model.
 
-Every sample that the rebound check believed counts, whatever any monitor says of its sensor. The
+Every sample that the rebound check accepted counts, whatever any monitor says of its sensor. The
 danger ends only when values are seen on the safe side, under the conditions in which the limit
 applies. So a stopped engine, a stale value or a broken sensor neither confirms nor heals it.
 """

@@ -1,4 +1,4 @@
-"""How much the state of the engine flatters a pressure that its pump makes.
+"""Corrects a pump's pressure for the engine's speed and temperature.
 
 A failed oil pump still passes its limit while the engine is revved or the oil is cold. So before a
 low pressure can heal, it is referred to the speed at which it failed, and to a warm engine.

@@ -1,6 +1,6 @@
 """The built-in safety limits, for OBD-II and J1939.
 
-Each lies beyond what a sound vehicle of its kind reaches, so it errs late rather than falsely.
+Each lies beyond any reading of a sound vehicle, so an alarm may come late but is not false.
 A parameter is known by its place on the wire, so any DBC's name and unit for it will do.
 """
 
@@ -77,7 +77,7 @@ _VOLTAGE = (
     below(22, 60, When.RUNNING, down_to=19),
     above(32.5, 10, When.RUNNING, up_to=38),
 )
-# Air builds up after a start, and with none at all the spring brakes would not let the truck move.
+# Air pressure is low after a start. A truck with none cannot move, as its spring brakes are on.
 _BRAKE_AIR = (below(380, 10, When.MOVING, down_to=0),)
 
 ENGINE_SPEEDS = (_pid(0x0C, 16, 0.25), _pgn(61444, 3, 16, 0.125))

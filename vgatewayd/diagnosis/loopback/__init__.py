@@ -1,1 +1,1 @@
-"""The sensor loopback (SLS), which asks the node behind a doubted sensor to answer."""
+"""The sensor loopback (SLS), which asks the node behind a suspect sensor to answer."""

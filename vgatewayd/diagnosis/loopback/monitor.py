@@ -1,9 +1,9 @@
-"""The sensor loopback (SLS): asks the node behind a doubted sensor to answer, one probe at a time.
+"""The sensor loopback (SLS): asks the node behind a suspect sensor to answer, one probe at a time.
 
 An answer proves only the path and the node, so it heals no other monitor's fault. A wrong or
 missing answer, after retries, blames the node's sensors until the node shows life again. If our
 own frame is never confirmed, the bus is at fault and no sensor is.
-A bus that has gone quiet is neither probed nor judged: it may be going to sleep.
+A bus that has gone quiet is neither probed nor blamed, since it may be going to sleep.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -24,7 +24,8 @@ from vgatewayd.signals.signal import Signal
 __all__ = ["PASSIVE", "Loopback"]
 
 PROBE_GAP_S = 0.1  # between any two probes
-NODE_GAP_S = 5.0  # between two of one node; it doubles while they fail, to let the vehicle sleep
+# The gap between two probes of one node doubles while they fail, to let the vehicle sleep.
+NODE_GAP_S = 5.0
 MAX_NODE_GAP_S = 1800.0
 LOOK_AGAIN_S = 0.25
 QUIET_S, ASLEEP_S = 1.5, 5.0
@@ -50,7 +51,7 @@ class _Flight:
     sent: float = 0.0
     data: bytes = b""
     attempts: int = 0
-    confirmed: bool = False  # the latest attempt
+    confirmed: bool = False  # whether the latest attempt got onto the bus
     wrong: bool = False
     node_heard: bool = False  # since the latest attempt
 
@@ -101,7 +102,7 @@ class Loopback:
         return row.evidence() if row else dict(PASSIVE)
 
     def doubt(self, verdicts: Iterable[TestResult]) -> None:
-        """Queue the node of each doubted sensor, and look soon at a failed one that changes."""
+        """Queues each suspect sensor's node. A failed node is probed soon if a sensor changes."""
         for verdict in verdicts:
             if verdict.kind != "sensor":
                 continue
@@ -158,7 +159,7 @@ class Loopback:
             quiet_s = now - self._heard_at.get(row.subject.bus, -inf)
             if quiet_s > ASLEEP_S or not (row.doubts or row.blamed or self._faulty_buses):
                 self._queue.remove(row)
-                self._judge_bus(row, False, now)
+                self._report_bus(row, False, now)
             elif quiet_s <= QUIET_S and (own_address := clearance(row)) is not None:
                 self._queue.remove(row)
                 node_ids = {
@@ -193,7 +194,7 @@ class Loopback:
         if at_fault or answered or flight.node_heard:
             self._blame(row, sensors if at_fault else [], now, sentence)
         bus_at_fault = result == Result.UNCONFIRMED and bus_goes_on
-        self._judge_bus(row, bus_at_fault, now)
+        self._report_bus(row, bus_at_fault, now)
         if row.blamed or bus_at_fault:
             pause_s = 2 * row.pause_s if result == previous else NODE_GAP_S
             self._enqueue(row, min(pause_s, MAX_NODE_GAP_S))
@@ -205,7 +206,7 @@ class Loopback:
         if flight.node_heard:
             # A real ECU that has never answered a standard request may simply not support it.
             return row.has_answered or row.probe.method in ("echo", "pid")
-        # At ignition off some nodes stop before others. The silence check can tell; a probe cannot.
+        # At key-off some nodes stop before others, so the silence check must have blamed it too.
         bus_goes_on = self._heard_at[row.subject.bus] > flight.began
         return bus_goes_on and "faulty" in row.doubts.values()
 
@@ -218,7 +219,7 @@ class Loopback:
                 self._say(now, "sensor", name, "faulty", reason, row, (name,))
         row.blamed = sensors
 
-    def _judge_bus(self, row: Row, at_fault: bool, now: float) -> None:
+    def _report_bus(self, row: Row, at_fault: bool, now: float) -> None:
         if at_fault != (row.subject.bus in self._faulty_buses):
             self._faulty_buses ^= {row.subject.bus}
             reason = (

@@ -27,7 +27,7 @@ class Question(Protocol):
         """The data of the next attempt."""
 
     def may_answer(self, ids: Array) -> Array:
-        """Which frames are worth reading."""
+        """Which of these IDs could carry the answer."""
 
     def read(self, can_id: int, data: bytes) -> Reply: ...
 

@@ -1,4 +1,4 @@
-"""The loopback table: for each node, which sensors are doubted, and what its last probe showed."""
+"""The loopback table: for each node, which sensors are suspect, and what its last probe showed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ class Result(StrEnum):
 class Row:
     name: str  # the node's; or the signal's, where a PID is asked for again
     probe: Probe
-    subject: Signal  # the sensor that was doubted last
+    subject: Signal  # the sensor that was last suspected
     doubts: dict[str, str] = field(default_factory=dict)  # sensor: suspect or faulty
     blamed: list[str] = field(default_factory=list)
     result: Result | None = None

@@ -58,7 +58,7 @@ class Norms(NamedTuple):
         return centred / np.where(centred > 0, self.scale, self.scale_below)
 
     def widened(self, factors: Array) -> "Norms":
-        """With the scales of each judged signal's sizes multiplied by its factor."""
+        """With the scales of each tested signal's sizes multiplied by its factor."""
         by = np.ones_like(self.scale)
         by[: len(factors), IS_SIZE[:RESIDUALS]] = factors[:, None]
         return self._replace(scale=self.scale * by, scale_below=self.scale_below * by)
@@ -85,7 +85,7 @@ def _fill(
 ) -> None:
     for row in range(len(rows)):
         tick, i = ticks[row], signals[row]
-        # Too high and too low are mirrored into one case, which doubles the examples of it.
+        # An error that is too low is mirrored to look too high, which doubles the examples.
         lean = residuals[tick, i, residual.ERROR_8] + residuals[tick, i, residual.ERROR_30]
         rows[row, DIRECTION] = direction = 1.0 if lean >= 0 else -1.0
         for k in range(RESIDUALS):

@@ -1,4 +1,4 @@
-"""What a detector makes of the vehicle at one tick."""
+"""What a detector finds at one tick."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -16,8 +16,8 @@ from vgatewayd.signals.windows import WINDOW_S
 REGRESSORS = 8
 Z_BINS, Z_RANGE = 96, 4.0  # The bins span this many standard deviations on either side of the mean.
 RATIO_BINS, RATIO_BIN = 256, 0.015  # the latter in the log of a ratio
-MOVING = -0.9  # Below this level a vehicle crawls, or an engine idles, in no gear.
-SETTLING_S = 10.0  # start-up values come and go in this time, and nothing is judged
+MOVING = -0.9  # Below this z-score a vehicle crawls, or an engine idles, in no gear.
+SETTLING_S = 10.0  # Start-up values come and go in this time, so nothing is tested.
 
 # A row begins with what a regressor contributes to a virtual sensor's inputs.
 Z_SCORE, STEP, TREND_3, TREND_15, TREND_60, TREND_300 = range(6)
@@ -25,7 +25,7 @@ MEAN_3, MEAN_15, MEAN_60, MEAN_300, MOMENT, ELAPSED, ANCHOR, DOUBT = range(6, 14
 MEMORY_WIDTH = 14
 _SPANS_S = (3.0, 15.0, 60.0, 300.0)
 _DOUBT_FADES_S = 20.0
-MOST_NOVELTY = 0.7  # Past this, signals that fail together would excuse each other.
+MOST_NOVELTY = 0.7  # With more, signals that fail together would hide each other's errors.
 
 PER_REGRESSOR = 7
 INPUTS = 64  # the regressors', then the anchor and the clock; a multiple of the vector width
@@ -48,11 +48,11 @@ class Profile(NamedTuple):
     step: Array  # its usual change from one reading to the next
     abs_change: Array  # likewise from one sample to the next
     period: Array  # seconds between readings
-    slow: Array  # 1 if where it began a drive tells where it is later, else 0
+    slow: Array  # 1 if its first reading in a drive predicts its later ones, else 0
     leeway: Array  # how far outside its range it may begin a drive, and be taken as weather
     seasonal: Array  # 1 if it differs more between drives than within one, so its range is open
     tested: Array  # 0 for a signal that only serves others as a regressor, such as the gear
-    restless: Array  # [signal, LEVEL_BINS], -log of the chance that a reading there stays the same
+    restless: Array  # [signal, Z_BINS], -log of the chance that a reading there stays the same
     geared_to: Array  # the signal to which it keeps one of a few fixed ratios; -1 is none
     ratio_origin: Array  # the log of the least ratio in `in_gear`
     in_gear: Array  # [signal, RATIO_BINS], 1 for those ratios
@@ -97,7 +97,7 @@ def remember_shared(
 ) -> None:
     """Update what the others see. `stand_ins` holds each signal's prediction and its uncertainty.
 
-    A row's doubt is how far from the truth, or from all that was learned, it may be.
+    A row's `DOUBT` is the uncertainty of a stand-in, or how far a reading is outside its range.
     """
     mean, std, low, high = profile.mean, profile.std, profile.low, profile.high
     step, period = profile.step, profile.period

@@ -1,6 +1,6 @@
 """What `learn` finds, as tables of plain arrays: predictors, a calibration and a reference.
 
-Signals are in one order throughout: the judged ones part by part, and then those that only serve
+Signals are in one order throughout: the tested ones part by part, and then those that only serve
 as regressors.
 """
 
@@ -37,11 +37,11 @@ class Calibration(NamedTuple):
 
     norms: Norms
     bands: Array  # [signal], the half-width of the expected band, in standard deviations
-    thresholds: Array  # [BOTH | FORESTS | RECURRENT, judged signal]
+    thresholds: Array  # [BOTH | FORESTS | RECURRENT, tested signal]
 
     @property
     def threshold(self) -> Array:
-        """[judged signal], the score above which it raises an alarm."""
+        """[tested signal], the score above which it raises an alarm."""
         threshold: Array = self.thresholds[BOTH]
         return threshold
 
@@ -49,9 +49,9 @@ class Calibration(NamedTuple):
 class Unseen(NamedTuple):
     """What a few drives may have failed to show, in standardised readings."""
 
-    usual: Array  # [low | high, judged signal]; outside these, they showed little or nothing
+    usual: Array  # [low | high, tested signal]; outside these, they showed little or nothing
     plausible: Array  # likewise, how far a healthy signal may go
-    is_slow: Array  # [judged signal], whether one drive shows little of it
+    is_slow: Array  # [tested signal], whether one drive shows little of it
     inexperience: Array  # [1], from 0 with enough drives to 1 with hardly any
 
     @property
@@ -73,7 +73,7 @@ class Reference(NamedTuple):
 
 
 class Learned(NamedTuple):
-    part_of: Array  # [signal]; -1 for one that is not judged
+    part_of: Array  # [signal]; -1 for one that is not tested
     predictors: Predictors
     calibration: Calibration
     reference: Reference

@@ -1,4 +1,4 @@
-"""Opens a model of format 1 as one of today's, so that one path judges with both.
+"""Opens a model of format 1 as one of today's, so that the same code runs both.
 
 The strings here are the names that format 1 stored, and so they never change.
 """

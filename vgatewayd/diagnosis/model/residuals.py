@@ -42,18 +42,18 @@ from vgatewayd.signals.windows import WINDOW_S
 # Residual features with a direction.
 ERROR_2, ERROR_8, ERROR_30, ERROR_120, SHIFT_8, SHIFT_30 = range(6)  # by its regressors
 OUTSIDE_4, OUTSIDE_30, OUTSIDE_SHIFT = range(6, 9)  # by other parts' signals
-GAP_8, GAP_SHIFT = range(9, 11)  # the regressors' error, whatever their standard deviation
+GAP_8, GAP_SHIFT = range(9, 11)  # that by its regressors, not divided by their uncertainty
 CREEP_4, CREEP_30 = range(11, 13)  # errors of its steps
-LEAP, OWN_LEAP = range(13, 15)  # the greatest recent such error; the greatest step as such
+LEAP, OWN_LEAP = range(13, 15)  # the greatest recent error of a step; the greatest recent step
 GAIN = 15  # an error that grows with the expected value
 RISE_60, RISE_300, BEYOND = range(16, 19)  # above its own averages; outside the learned range
 SIGNED = 19
 # Residual features without one.
 SIZE_8, SIZE_30, JITTER_15 = range(19, 22)  # of the regressors' error
 SURPRISE_4, SURPRISE_15, SURPRISE_60, ZIGZAG_15 = range(22, 26)  # of its steps' errors
-LEAP_AGE, LEAP_KEPT = range(26, 28)  # the share of the leap that stayed as an error
-STILL, MISSED = range(28, 30)  # how unlikely its standstill is; how far it should have meanwhile
-ROUGH_4, ROUGH_30 = range(30, 32)  # its travel from sample to sample
+LEAP_AGE, LEAP_KEPT = range(26, 28)  # the latter is the share of the jump that stayed as an error
+STILL, MISSED = range(28, 30)  # how unlikely its standstill is; how far it should have moved
+ROUGH_4, ROUGH_30 = range(30, 32)  # its mean change from sample to sample
 OUT_OF_GEAR_10, OUT_OF_GEAR_60 = range(32, 34)  # the share of time at none of its usual ratios
 READING, FLOOR, EXPECTATION, UNSURE, DOUBTED, RUNNING = range(34, 40)
 RESIDUALS = 40
@@ -121,7 +121,7 @@ def _note_errors(row: Array, z_score: float, prediction: Array, usual: float, dt
 
 @kernel
 def _note_step(row: Array, miss: float, std: float, own_step: float, dt: float) -> None:
-    """`miss` is how far the reading is from where its own past put it."""
+    """`miss` is the error of the prediction from the signal's own past."""
     error = _compress(miss / std)
     _follow(row, CREEP_4, error, dt / 4)
     _follow(row, CREEP_30, error, dt / 30)

@@ -60,7 +60,7 @@ class Scorer:
         count = self._bounds[-1]
         self._states = [fresh_state(network, count) for network in classifiers.recurrents]
         self._evidence = np.full((3, count), NO_EVIDENCE, np.float32)
-        self.likeliest = self._evidence[BOTH].copy()  # the last odds of being the culprit
+        self.likeliest = self._evidence[BOTH].copy()  # the latest log odds of being the culprit
 
     def score(self, rows: Array, tested: Array) -> Array:
         """Scores [tick, BOTH | FORESTS | RECURRENT, signal] for rows [tick, signal, feature]."""

@@ -1,4 +1,4 @@
-"""One moment of a drive, in the terms in which a fault is reasoned about."""
+"""One moment of a drive, as fault isolation reads it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,23 +23,23 @@ class Snapshot:
     signals: Sequence[Signal]
     track: Track
     time: float
-    excess: Array  # [judged signal], its score less its threshold
-    odds: Array  # [judged signal], that it is the culprit and not a victim
+    excess: Array  # [tested signal], its score less its threshold
+    odds: Array  # [tested signal], the log odds that its own fault, and not another's, upsets it
 
     @cached_property
     def residuals(self) -> Array:
-        """[judged signal, residual feature], in healthy scales: past ±1 is unusual."""
+        """[tested signal, residual feature], in healthy scales: past ±1 is unusual."""
         norms = self.learned.calibration.norms
         return norms.relative(self.track.state[:, :RESIDUALS])[: len(self.excess)]
 
     @cached_property
     def z_scores(self) -> Array:
-        """[judged signal], its standardised reading."""
+        """[tested signal], its standardised reading."""
         return self.track.memory[len(self.signals) :, Z_SCORE][: len(self.excess)]
 
     @cached_property
     def masked(self) -> Array:
-        """[judged signal], whether it is under alarm. It is the track's own memory."""
+        """[tested signal], whether it is under alarm. Writing to it changes the track."""
         return self.track.masked[: len(self.excess)]
 
     @cached_property
@@ -58,8 +58,8 @@ class Snapshot:
 
     def expected(self, i: int, prediction: int = BY_ALL_SIGNALS) -> tuple[float, float]:
         middle, std = self.track.predictions[i, prediction, [EXPECTED, CLEAR_STD]]
-        reach, signal = std * self.learned.calibration.bands[i], self.signals[i]
-        band = self.in_unit(i, middle - reach), self.in_unit(i, middle + reach)
+        margin, signal = std * self.learned.calibration.bands[i], self.signals[i]
+        band = self.in_unit(i, middle - margin), self.in_unit(i, middle + margin)
         low, high = np.clip(band, signal.lowest, signal.highest).tolist()
         return low, high
 

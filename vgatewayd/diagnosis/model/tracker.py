@@ -25,7 +25,7 @@ from vgatewayd.diagnosis.model.virtual_sensors import (
 )
 from vgatewayd.signals.windows import WINDOW_S
 
-TICK = 4  # windows from one judgement to the next
+TICK = 4  # windows from one test to the next
 TICK_S = TICK * WINDOW_S
 
 

@@ -25,9 +25,7 @@ from vgatewayd.diagnosis.model.inputs import (
 from vgatewayd.diagnosis.model.readings import ABS_CHANGE, AGE, VALUE
 
 BY_ALL_SIGNALS = 0  # from the signals that tell most about it
-BY_OTHER_PARTS = (
-    1  # from other parts alone, and from no redundant signal, so that a shared fault shows
-)
+BY_OTHER_PARTS = 1  # from no signal of its part and no redundant one, so that a shared fault shows
 BY_OWN_PAST = 2  # from its last reading and how its regressors have moved since
 PREDICTIONS = 3
 LOG_STD_LIMIT = 4.0
@@ -36,16 +34,14 @@ _GARAGE, _GARAGE_FADES_S = 0.35, 600.0
 # However sure a network is, an error too small to matter stays small.
 _LEAST_SHARE, _LEAST_STD = 0.2, 0.004  # of its usual error; of the signal's standard deviation
 
-EXPECTED, STD, CLEAR_STD = range(3)  # of a prediction; the last leaves out all doubt
+EXPECTED, STD, CLEAR_STD = range(3)  # of a prediction; the last takes its inputs as certain
 
 
 class VirtualSensors(NamedTuple):
     """Every array begins with [signal, prediction]."""
 
-    regressors: Array  # [PARTNERS], rows of the memory
-    reliance: (
-        Array  # [PARTNERS + 1], how far the prediction moves with each regressor, and the anchor
-    )
+    regressors: Array  # [REGRESSORS], rows of the memory
+    reliance: Array  # [REGRESSORS + 1], how far the prediction moves with each, and with the anchor
     first: Array  # [width + 1, INPUTS]; the last row is a linear path to the expected value
     second: Array  # [width, width]
     last: Array  # [3, width]: the second layer's biases; weights to the value; to `log_std`

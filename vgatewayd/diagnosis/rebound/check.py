@@ -1,9 +1,10 @@
 """The rebound check (SFDS): whether each sample can be true, and what that makes of its sensor.
 
-A value is odd if its unit makes it impossible, if it leaps to a rail, or if the node marks it. An
-odd value is kept out of the windows, and becomes a fault if it lasts. The odd value that a sensor
-starts up with is a placeholder, then and later, and is a fault only while a reading is due. Any
-other jump is taken as a real step and anchors the rule anew; only many, to and fro, are a fault.
+A value is implausible (`odd`) if its unit makes it impossible, if it jumps to a rail, or if its
+node marks it as invalid. Such a value is kept out of the windows, and becomes a fault if it lasts.
+If a sensor starts up with one, that value is its placeholder, and is a fault only while a reading
+is due. Any other jump is taken as a real step, and later samples are compared with the new value.
+Only repeated jumps in both directions are a fault.
 """
 
 import numpy as np
@@ -30,16 +31,16 @@ SELF_TEST_S = 10.0  # a node may mark a sensor as failed while it starts
 SHUTDOWN_S = 5.0  # a node may send its top codes for this long as it is switched off
 NO_READING_S = 3.0  # a shorter spell without a reading changes no state
 RESTART_S, RESTART_GAPS = 1.5, 5  # after a pause this long, the node may have started anew
-FIRST_GAP_S = 120.0  # the same, while its period is unknown
+FIRST_GAP_S = 120.0  # the pause that counts as a restart while the period is unknown
 STRIKE_LEAK_S = 10.0
 SUSPECT_STRIKES, FAULTY_STRIKES = 1.5, 5.5
-COUNTS_SKIPPED = 4  # frames may be lost
-SIGN_CROSSINGS, SIGN_STEPS = 3, 4  # this many moves this small, between zero and the top codes
+COUNTS_SKIPPED = 4  # A counter may skip this far, since frames may be lost.
+SIGN_CROSSINGS, SIGN_STEPS = 3, 4  # So many wraps by so few steps prove a signal to be signed.
 
 
 @helper_kernel
 def check_sample(rule: np.void, track: np.void, time: float, value: float, status: int) -> bool:
-    """Note a sample, and say whether it is believed, and so is the `good` value now."""
+    """Notes a sample, and says whether it is accepted as the new `good` value."""
     _note_arrival(track, time)
     if rule["wrap"] > 0 and not track["is_signed"] and status == VALID:
         _check_sign(rule, track, value)
@@ -62,7 +63,7 @@ def check_sample(rule: np.void, track: np.void, time: float, value: float, statu
     else:
         track["was_valid"], track["calm_since"] = True, time
     if track["state"] == FAULTY and track["cause"] == AT_RAIL and value == track["odd_value"]:
-        # A road speed may begin a drive at 0, but that does not show its fault to be gone.
+        # A road speed that failed to 0 is not healed by the 0 with which every drive begins.
         track["calm_since"] = time
     track["odd"] = odd
     if odd not in (PLAUSIBLE, MISCOUNTS):
@@ -99,7 +100,7 @@ def _meant(rule: np.void, track: np.void, value: float) -> float:
 def _check_sign(rule: np.void, track: np.void, value: float) -> None:
     """A signed value that is read as unsigned wraps round to the top as it falls below zero.
 
-    The top codes may also mean "no value", so a crossing to one of them proves less.
+    The top codes may also mean "no value", so a wrap to one of them must be seen several times.
     """
     last, track["last"] = track["last"], value
     top, bottom = max(value, last), min(value, last)

@@ -70,7 +70,7 @@ class Collector:
 
     @property
     def awake(self) -> bool:
-        """Whether windows are being made."""
+        """Whether any bus is awake, and so windows are being made."""
         return bool(self._clock["window_end"][0] < np.inf)
 
     @property
@@ -79,7 +79,7 @@ class Collector:
         return int(self._vehicles["revision"][0]) + len(self._wrong_signs)
 
     def remembered(self) -> dict[str, Any]:
-        """What this and earlier drives sent regularly, in JSON's types."""
+        """Which signals were sent regularly in this drive and earlier ones, in JSON's types."""
         return dump_memory(self._catalog.signals, self._tables.tracks, self._vehicles[0])
 
     def restore(self, faults: Sequence[TestResult]) -> None:
@@ -90,7 +90,7 @@ class Collector:
             load_fault(standing[signal.name], signal, self._tables.tracks[column])
 
     def excuse(self, bus: int, time: float) -> None:
-        """Frames of this bus were lost on the way here: silence until now is no sensor's fault."""
+        """The gateway lost frames of this bus, so no sensor is blamed for silence until now."""
         self._buses["live_since"][bus] = time
 
     def wake(self, bus: int, time: float) -> None:
@@ -121,7 +121,7 @@ class Collector:
                 yield Windows(ends[:closed], cells[:closed]), self._changes[:changed].copy()
 
     def _add_columns(self, names: Iterable[str]) -> list[int]:
-        """Signals that may never be heard need columns too. Those of no DBC are left out."""
+        """Adds columns even for signals that are never heard, unless no DBC has them."""
         columns = [self._catalog.column(name) for name in names if self._catalog.knows(name)]
         self._tables.grow()
         return columns

@@ -60,7 +60,7 @@ def load_memory(memory: Memory, signals: Sequence[Signal], tracks: Array, vehicl
 
 
 def load_fault(fault: TestResult, signal: Signal, track: np.void) -> None:
-    """The cause matters only to healing, which must not take the same rail for a good reading."""
+    """Restores a fault with its cause, so that the same rail is not taken for a good reading."""
     value = fault.evidence.get("value")
     track["state"] = track["reported"] = FAULTY
     if value is None:

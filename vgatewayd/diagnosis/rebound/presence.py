@@ -2,8 +2,9 @@
 
 A mode is a set of sensors that were sent together. In a vehicle that is in use, every sensor of the
 mode DRIVING is due. In one that is parked, none is. Where no signal tells which it is, the vehicle
-may have changed its mode, as from driving to charging. So what is absent is then due only if no
-known mode lacks it, and one fault explains it: a single silent node, or a single placeholder.
+may have changed its mode, as from driving to charging. An absent sensor is then due only if the
+sensors that are present match no known mode, and one fault explains the difference: a single silent
+node, or a single placeholder.
 """
 
 import numpy as np
@@ -34,15 +35,17 @@ from vgatewayd.diagnosis.rebound.tables import (
 from vgatewayd.signals.windows import FAULTY, WINDOW_S
 
 STEADY_S, STEADY_SAMPLES = 5.0, 3
-KNOWN_S, KNOWN_SHARE = 20.0, 0.9  # of readings in a vehicle that is in use
+KNOWN_S, KNOWN_SHARE = 20.0, 0.9  # A sensor joins DRIVING once sent for so much of the use.
 SETTLED_S = 15.0  # for which the same sensors must be steady to make a mode
 LONGEST_WAIT_S = 256.0
 _NOBODY, _UNEXPLAINED = -1, -2
 
 
 @helper_kernel
-def call_roll(rules: Array, tracks: Array, buses: Array, vehicle: np.void, end: float) -> None:
-    """At a window's end, note who gave readings, and set each track's `is_due` and `missed_s`."""
+def note_due_sensors(
+    rules: Array, tracks: Array, buses: Array, vehicle: np.void, end: float
+) -> None:
+    """At a window's end, note which sensors gave readings, and set `is_due` and `missed_s`."""
     vehicle["other_rate"] += (vehicle["other_count"] - vehicle["other_rate"]) / 4
     vehicle["other_count"] = 0
     for index in range(len(rules)):
@@ -51,7 +54,7 @@ def call_roll(rules: Array, tracks: Array, buses: Array, vehicle: np.void, end: 
         if not bus["awake"]:
             _end_drive(rule, track, bus)
         elif rule["watched"]:
-            # A node that reports a turning shaft is at work, whatever the shaft is.
+            # A node that reports any turning shaft is active, so its sensors are due.
             is_at_work = end - tracks[rule["node"]]["node_turning_at"] < STEADY_S
             use = IN_USE if vehicle["use"] == USE_UNKNOWN and is_at_work else vehicle["use"]
             _note_presence(rule, track, use, end)
@@ -93,14 +96,14 @@ def _note_presence(rule: np.void, track: np.void, use: int, end: float) -> None:
     if rule["pid"] >= 0:
         is_awaited = is_heard
     elif use == USE_UNKNOWN:
-        # A longer wait makes a mode of its own.
+        # After this long, the sensors that are present are learned as a mode without it.
         is_awaited = track["waited_s"] < STEADY_S + SETTLED_S
     else:
         is_awaited = use == IN_USE
     if has_reading:
         track["was_ready"] = True
     elif track["state"] == FAULTY:
-        # The time until a fault is mended is no healthy wait.
+        # The time for which a sensor was faulty must not be learned as its start-up time.
         track["waited_s"] = 0.0
     elif not track["was_ready"] and is_awaited:
         track["waited_s"] += WINDOW_S
@@ -116,7 +119,7 @@ def _remember(rule: np.void, track: np.void, vehicle: np.void) -> None:
     modes, wait_s = track["modes"], track["wait_s"]
     if _is_steady(track):
         needed_s = max(track["waited_s"], usual_gap_s(track) if rule["pid"] < 0 else 0.0)
-        # Doubling keeps the memory from changing with every drive.
+        # The wait is rounded up by doubling, so that it need not be saved after every drive.
         while wait_s < min(needed_s, LONGEST_WAIT_S):
             wait_s *= 2
         if rule["pid"] >= 0:
@@ -125,7 +128,7 @@ def _remember(rule: np.void, track: np.void, vehicle: np.void) -> None:
             modes |= DRIVING
             _note_rate(vehicle, 0)
     if track["state"] == FAULTY and track["sent_in_use_s"] > 0:
-        # A fault that is cleared and still there must be found again.
+        # The sensor stays due, so that its fault is found again after a reset.
         modes |= DRIVING
     if modes != track["modes"] or wait_s != track["wait_s"]:
         track["modes"], track["wait_s"] = modes, wait_s
@@ -164,7 +167,7 @@ def _takes_part(rule: np.void, bus: np.void) -> bool:
 
 @helper_kernel
 def _compare_modes(rules: Array, tracks: Array, buses: Array, vehicle: np.void, end: float) -> None:
-    """Make due what one fault explains, or else learn what is sent now as a mode."""
+    """Marks absent sensors as due if one fault explains them, or else learns a new mode."""
     fitting, known, lacking, steady, is_settled = -1, 0, 0, 0, True
     for index in range(len(rules)):
         rule, track = rules[index], tracks[index]
@@ -200,7 +203,7 @@ def _compare_modes(rules: Array, tracks: Array, buses: Array, vehicle: np.void, 
 def _blame(
     rules: Array, tracks: Array, buses: Array, vehicle: np.void, mode: int, steady: int, end: float
 ) -> bool:
-    """Make the absent sensors of a mode due, if one fault explains them all. Says whether so."""
+    """Says whether one fault explains all of a mode's absent sensors, and if so makes them due."""
     if vehicle["other_rate"] < TRAFFIC_KEPT * vehicle["other_rates"][mode]:
         return False
     culprit = _NOBODY

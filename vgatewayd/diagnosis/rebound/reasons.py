@@ -44,7 +44,7 @@ REASONS = {
     tables.MISSING: "{name} used to be sent, but has not been heard for {lasted_s:.0f} s of this "
     "drive, while its bus goes on.",
 }
-# Every drive begins and ends with these, and the bus's own event tells of them.
+# These causes come at the start and end of every drive, and the bus's own event covers them.
 _ROUTINE = {tables.NOT_HEARD, tables.ASLEEP, tables.NOT_SENT}
 
 

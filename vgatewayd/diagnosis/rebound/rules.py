@@ -12,15 +12,15 @@ from vgatewayd.signals.signal import Signal
 SATURATION_S = 10.0
 WHEEL_LOCK_S = 3.0
 READY_S = 30.0
-TRUSTED_HOURS = 0.25  # less than this says too little about jumps and gaps
-RESERVED_CODES = 3  # car makers keep the top raw values for "invalid", "error" and the like
+TRUSTED_HOURS = 0.25  # Less data than this says too little about jumps and gaps.
+RESERVED_CODES = 3  # Car makers keep the top raw values for "invalid", "error" and the like.
 
 # All physical constants are in their quantity's standard unit.
 MOVING_KMH = 10.0
 TURNING_RPM, RACING_RPM = 300.0, 12_000.0
 RAIL_JUMP_C = 14.99  # just under 15, so that rounding in another unit cannot decide
 COLDEST_START_C = -39.0
-# Wide on purpose: these are what no road vehicle can read.
+# These ranges are wide on purpose: no road vehicle can give a reading outside them.
 _POSSIBLE = {
     Quantity.TEMPERATURE: (-80.0, 1500.0),
     Quantity.VOLTAGE: (-1500.0, 1500.0),
@@ -29,7 +29,7 @@ _POSSIBLE = {
     Quantity.ENGINE_SPEED: (-25_000.0, 25_000.0),
     Quantity.PERCENT: (-1000.0, 1000.0),
 }
-# These may truly leap to the top of their range, for a while.
+# These may truly jump to the top of their range, for a while.
 _SATURATING = {Quantity.PRESSURE, Quantity.CURRENT, Quantity.PERCENT}
 _MAY_BE_NEGATIVE = {Quantity.CURRENT, Quantity.ROTATION, Quantity.TEMPERATURE}
 _OXYGEN_SENSORS = range(0x14, 0x1C)  # OBD-II PIDs, whose top value may mean "not ready"
@@ -47,7 +47,7 @@ class Rule(NamedTuple):
     gap_s: float  # the longest time between samples
     wait_s: float  # the longest time without a reading, while the bus was awake
     presence: float  # the share of the time that it had a reading
-    blamed: float  # the share of the time that the plain check called it faulty
+    blamed: float  # the share of the time that the check with no model called it faulty
 
 
 def rule_row(
@@ -73,12 +73,12 @@ def rule_row(
 
 
 def _quantity(signal: Signal) -> Quantity:
-    """A guess from the name may spare a signal a rule, but never gives it one."""
+    """A quantity that is guessed from the name can switch a rule off, but never on."""
     return signal.quantity if signal.quantity in _UNBOUNDED else signal.role.known.quantity
 
 
 def _speeds(signal: Signal) -> dict[str, float]:
-    """What the signal says of whether the vehicle is in use."""
+    """The rule's fields by which a speed shows whether the vehicle is in use."""
     quantity = _quantity(signal) if signal.is_sensor else Quantity.OTHER
     unit, is_road_speed = signal.role.unit, quantity is Quantity.ROAD_SPEED
     return {
@@ -92,7 +92,10 @@ def _speeds(signal: Signal) -> dict[str, float]:
 
 
 def _rails(signal: Signal) -> tuple[float, float, float]:
-    """Only a temperature cannot fall to its low rail at once: a pressure or a voltage can."""
+    """The low and the high rail, and the least jump to one that is a fault.
+
+    A pressure or a voltage can truly fall to its low rail at once, so only a temperature has one.
+    """
     quantity, span = _quantity(signal), signal.highest - signal.lowest
     is_full_scale = quantity is Quantity.PERCENT and signal.highest <= 105
     is_natural = is_full_scale or signal.pid in _OXYGEN_SENSORS
@@ -118,7 +121,7 @@ def _top_codes(signal: Signal) -> tuple[float, float]:
 def _tighten(row: dict[str, float], signal: Signal, learned: Rule) -> None:
     """Start wide, and tighten only as far as the amount of data justifies.
 
-    A stretch in which the sensor was faulty shows neither that it may be absent, nor for how long.
+    Time in which the sensor was faulty is not learned as a healthy absence.
     """
     quantity, is_regular = _quantity(signal), learned.presence + learned.blamed >= 0.9
     gap_s = learned.period_s if learned.blamed else learned.gap_s

@@ -5,7 +5,7 @@ import numpy as np
 from vgatewayd.core.frames import ERROR, OWN, Array, Frames
 from vgatewayd.core.kernel import as_int, helper_kernel, lean_kernel
 from vgatewayd.diagnosis.rebound.check import check_sample, state_by_values
-from vgatewayd.diagnosis.rebound.presence import call_roll
+from vgatewayd.diagnosis.rebound.presence import note_due_sensors
 from vgatewayd.diagnosis.rebound.silence import (
     cause_of_absence,
     cause_of_silence,
@@ -47,7 +47,7 @@ def scan(
             end = ends[closed] = clock["window_end"]
             changed, busy = _close_buses(buses, end, changes, changed)
             note_use(rules, tracks, vehicle, end)
-            call_roll(rules, tracks, buses, vehicle, end)
+            note_due_sensors(rules, tracks, buses, vehicle, end)
             changed = _close_signals(
                 rules, tracks, buses, vehicle, end, cells[closed], changes, changed
             )
@@ -97,7 +97,7 @@ def window_end(time: float) -> float:
 
 @helper_kernel
 def _close_buses(buses: Array, end: float, changes: Array, changed: int) -> tuple[int, bool]:
-    """Also says whether there is a reason for another window."""
+    """Notes the buses' changes of state, and says whether another window is needed."""
     busy = False
     for index in range(len(buses)):
         bus = buses[index]
@@ -166,7 +166,7 @@ def _onset(track: np.void, cause: int, end: float) -> float:
 def _state(
     rule: np.void, track: np.void, bus: np.void, end: float, use: int, used_at: float
 ) -> tuple[int, int]:
-    """A fault stays while its sensor is not heard, for only good readings heal it."""
+    """A fault stays while its sensor is not heard, because only good readings heal it."""
     if track["heard_at"] >= end - WINDOW_S:
         track["bus_rate"] = bus["rate"]
     if track["heard"] == 0:

@@ -23,7 +23,7 @@ class Screen:
         self._tables = SensorTables(catalog, learned)
 
     def plausible(self, frames: Frames) -> Array:
-        """For each frame, whether none of its values is impossible, marked faulty or a leap."""
+        """For each frame, whether none of its values is impossible, marked faulty or a jump."""
         samples = self._decoder.decode(frames)
         self._tables.grow()
         plausible = np.ones(len(frames), np.bool_)

@@ -31,7 +31,7 @@ SLEEP_S = 5.0
 SILENCE_S = 10.0  # without a model; healthy buses have gaps of several seconds
 UNANSWERED = 3  # requests for a PID, where they can be heard
 PASSIVE_S = 30.0  # not every driver says when error-passive is over
-TRAFFIC_KEPT, PARKED_TRAFFIC_KEPT = 0.6, 0.95  # with less, the vehicle is being switched off
+TRAFFIC_KEPT, PARKED_TRAFFIC_KEPT = 0.6, 0.95  # With less, the vehicle is being switched off.
 REGULAR_SAMPLES = 10
 WAITS = 3  # a sensor may take this many times its longest healthy wait
 
@@ -66,7 +66,7 @@ def note_frame(bus: np.void, frame: np.void, time: float) -> None:
 
 @helper_kernel
 def note_answer(bus: np.void, rule: np.void, track: np.void, time: float) -> None:
-    """An OBD-II answer shows that a tester is at work."""
+    """An OBD-II answer shows that a scan tool is sending requests."""
     if time - bus["answered_at"] > SLEEP_S:
         bus["answering_since"] = time
     bus["answered_at"], track["requests"] = time, bus["requests"][rule["pid"]]
@@ -110,8 +110,11 @@ def close_bus_window(bus: np.void, end: float) -> int:
 
 @helper_kernel
 def note_use(rules: Array, tracks: Array, vehicle: np.void, end: float) -> None:
-    """By a vote of the speed signals. A road speed counts even when silent: no vehicle is switched
-    off at speed. A shaft that turns may be a fan's, unless it is known to be the engine's."""
+    """Decides by a vote of the speed signals whether the vehicle is in use or parked.
+
+    A road speed votes even when it is silent, since no vehicle is switched off at speed. A turning
+    shaft shows use only if it is known to be the engine's, since it may be a fan's.
+    """
     moving = wheels = running = engines = 0
     running_at, is_turning = -np.inf, False
     for index in range(len(rules)):
@@ -192,7 +195,7 @@ def cause_of_silence(rule: np.void, track: np.void, bus: np.void, end: float, us
 
 @helper_kernel
 def is_regular(rule: np.void, track: np.void, bus: np.void) -> bool:
-    """With no model: a burst of frames on some event, which then ends, does not count."""
+    """Whether a signal is sent periodically. A burst of frames on some event does not count."""
     if rule["sending"] != UNTOLD:
         return rule["sending"] == REGULAR and track["heard"] > 1
     heard_s = track["heard_at"] - track["first_heard_at"]

@@ -46,19 +46,19 @@ RULE = np.dtype(
         ("dwell_s", "f8"),  # a jump that holds for this long is a true step
         ("period_s", "f8"),
         ("confirm_s", "f8"),  # how long an odd value must last
-        ("silence_s", "f8"),  # NaN: judge by the gaps seen in this drive
+        ("silence_s", "f8"),  # how long it may be silent; NaN goes by this drive's gaps
         ("ready_s", "f8"),  # how long a placeholder may last
         ("arrival_s", "f8"),  # how long it may go unheard at the start of a drive
         ("turning", "f8"),  # a speed above this shows that the vehicle moves or the shaft turns
-        ("racing", "f8"),  # a shaft's speed above this is no engine's
-        ("modes", "i8"),  # by the model
+        ("racing", "f8"),  # a shaft that is faster than this is not an engine
+        ("modes", "i8"),  # those that the model puts it in
         ("node", "i4"),  # the first signal of its sender, whose track holds the sender's times
         ("count_step", "f8"),  # of a rolling counter; else 0
         ("pid", "i2"),  # if it is only sent on request; else -1
         ("bus", "u1"),
         ("sending", "u1"),
-        ("watched", "?"),  # its state is reported
-        ("expected", "?"),  # even before it is heard
+        ("watched", "?"),  # whether its state is reported
+        ("expected", "?"),  # whether it is reported even before it is heard
         ("is_road_speed", "?"),
         ("is_shaft_speed", "?"),
         ("is_engine_speed", "?"),
@@ -77,7 +77,7 @@ TRACK = np.dtype(
         ("first_heard_at", "f8"),  # since it last paused
         ("longest_gap_s", "f8"),
         ("excused_at", "f8"),
-        ("bus_rate", "f8"),  # when it was last heard
+        ("bus_rate", "f8"),  # its bus's rate when it was last heard
         ("placeholder", "f8"),  # its start-up value, if that was no reading
         ("odd_value", "f8"),
         ("odd_since", "f8"),
@@ -101,13 +101,13 @@ TRACK = np.dtype(
         ("rejected", "f8"),
         ("count", "i8"),
         ("heard", "i8"),
-        ("requests", "i8"),  # for its PID, when it was last heard
+        ("requests", "i8"),  # the count of requests for its PID when it was last heard
         ("odd", "u1"),  # the cause that the last sample gave
-        ("was_valid", "?"),  # since it last paused
-        ("was_ready", "?"),  # in this drive
+        ("was_valid", "?"),  # it has given a good value since it last paused
+        ("was_ready", "?"),  # it has given a reading in this drive
         ("is_absent", "?"),  # it is overdue, or sends a placeholder
         ("is_due", "?"),
-        ("is_signed", "?"),  # though its DBC says that it is not
+        ("is_signed", "?"),  # its values are signed, though its DBC says otherwise
         ("crossings", "u1"),  # between zero and the top codes, since it last paused
         ("direction", "i1"),  # of its last jump
         ("state", "u1"),
@@ -123,10 +123,10 @@ BUS = np.dtype(
         ("heard_at", "f8"),
         ("opened_at", "f8"),  # when its interface last came back
         ("woke_at", "f8"),
-        ("live_since", "f8"),  # silence before this is the bus's, and no sensor's
+        ("live_since", "f8"),  # no sensor is blamed for silence before this time
         ("usual_gap_s", "f8"),
         ("rate", "f8"),  # frames in a window, smoothed
-        ("answered_at", "f8"),  # OBD-II
+        ("answered_at", "f8"),  # when the last OBD-II answer came
         ("answering_since", "f8"),
         ("requested_at", "f8"),
         ("requests", "i8", (256,)),  # for each PID
@@ -145,10 +145,10 @@ VEHICLE = np.dtype(
         ("used_at", "f8"),  # when a speed last showed it to be in use
         ("other_rate", "f8"),  # frames in a window that no DBC describes, smoothed
         ("other_count", "i8"),  # those in the open window
-        ("other_rates", "i8", (MOST_MODES,)),  # as each mode had it; 0 if it is not known
+        ("other_rates", "i8", (MOST_MODES,)),  # `other_rate` in each mode; 0 if not known
         ("mode_count", "i8"),
-        ("steady", "i8"),  # how many sensors are, and for how long that has held
-        ("settled_s", "f8"),
+        ("steady", "i8"),  # how many sensors are sent steadily
+        ("settled_s", "f8"),  # for how long that number has held
         ("revision", "i8"),  # counts the changes of what is remembered
         ("use", "i8"),
     ],
