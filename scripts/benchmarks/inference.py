@@ -40,7 +40,7 @@ class Graph:
         describe = helper.make_tensor_value_info
         graph = helper.make_graph(
             self.nodes,
-            "diagnoser",
+            "classifier",
             [describe(name, TensorProto.FLOAT, array.shape) for name, array in feed.items()],
             [describe(name, TensorProto.FLOAT, None) for name in outputs],
             self.constants,

@@ -75,8 +75,8 @@ def translating() -> Iterator[Row]:
 
 
 def inferring() -> Iterator[Row]:
-    for model_monitor, (ours_s, onnx_s) in time_classifiers().items():
-        yield _faster(f"One window through {model_monitor}", ours_s, onnx_s)
+    for classifier, (ours_s, onnx_s) in time_classifiers().items():
+        yield _faster(f"One window through {classifier}", ours_s, onnx_s)
 
 
 def growth(few: Workload, many: Workload) -> Iterator[Row]:
