@@ -30,7 +30,7 @@ def by_id(frames):
 
 
 def fast_paths():
-    return sum(thread.name == "express" for thread in threading.enumerate())
+    return sum(thread.name == "fast-path" for thread in threading.enumerate())
 
 
 @pytest.mark.parametrize("seed", range(3))

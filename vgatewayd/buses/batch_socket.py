@@ -62,7 +62,7 @@ INBOX = np.dtype(
         *integers("dropped"),  # the socket's running total
         *integers("error"),  # the errno with which the socket was lost
         *integers("descriptor", "bus"),
-        ("earliest", "f8"),  # that the next frame can have come
+        ("earliest", "f8"),  # No later frame can have an earlier time.
         ("vectors", VECTORS),
         ("frames", FRAME, (INBOX_FRAMES,)),
     ]
@@ -156,7 +156,7 @@ def fill_inbox(inboxes: Array, to_monotonic: float, now: float) -> int:
 
 @helper_kernel
 def _unpack(inbox: Record, received: int, to_monotonic: float, now: float) -> bool:
-    """False if there was only the end of the connection, which reads as messages with no stamp.
+    """Returns False if the connection has ended, which reads as messages with no time stamp.
 
     The kernel stamps by the wall clock. A frame must have come between the last read and this one,
     so keeping it there makes a step of that clock harmless.
@@ -194,7 +194,7 @@ def send_frames(descriptor: int, frames: Frames, outgoing: Array) -> int:
 
 
 def compile_kernels() -> None:
-    """So that the first frame does not wait for the compiler."""
+    """Compile now, so that the first frame does not wait for the compiler."""
     lost = np.zeros(1, INBOX)
     lost["error"] = errno.EBADF
     fill_inbox(lost, 0.0, 0.0)

@@ -1,8 +1,8 @@
 """Keeps one CAN bus open, and wakes as rarely as it can.
 
 Waking costs more than reading. So a busy bus is read on the daemon's timer, and only a quiet one,
-or a frame that somebody is waiting for, wakes the loop by itself. A bus with a fast path is
-watched by that thread, and read here only for diagnosis or when the thread rings.
+or an urgent frame, wakes the loop by itself. A bus with a fast path is
+watched by that thread, and read here only for diagnosis or when the thread asks for it.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ from vgatewayd.core.frames import Frames
 
 
 class Reader(Protocol):
-    """Reads a socket in a thread of its own, and rings its bell when frames wait."""
+    """Reads a socket in its own thread, and makes `bell` readable when frames wait."""
 
     @property
     def bell(self) -> int: ...
@@ -39,7 +39,7 @@ class Reader(Protocol):
 StartFastPath = Callable[[BatchSocket, Doorbell | None], Reader]
 
 REOPEN_S = 0.5
-MOST_READS = 8  # in one go, so that one bus cannot starve the others
+MOST_READS = 8  # One poll reads at most this often, so that no bus starves the others.
 
 log = structlog.get_logger()
 
@@ -66,9 +66,10 @@ class Link:
     ) -> None:
         """`port` is given if the bus is already open."""
         self.trouble: str | None = None  # why the bus is down
-        self.is_busy = False  # It wants to be polled.
-        self.behind = inf  # While frames are left waiting: the time that reading has reached.
-        self.confirms = bus.interface == "socketcan"  # Elsewhere, sent counts as confirmed.
+        self.is_busy = False  # A busy bus is read on the timer, and does not wake the loop.
+        self.behind = inf  # While frames are left unread, this is the time of the last one read.
+        # On other interfaces, a frame counts as confirmed once it is sent.
+        self.confirms = bus.interface == "socketcan"
         self._bus, self._index, self._drops, self._receiver = bus, index, drops, receiver
         self._loop = asyncio.get_running_loop()
         self._port, self._has_warned = port, False
@@ -90,7 +91,9 @@ class Link:
     def set_urgent(
         self, filters: Sequence[tuple[int, int]], start_fast_path: StartFastPath | None = None
     ) -> None:
-        """Choose the IDs, as SocketCAN filters, that must be read at once, and by whom."""
+        """Set the SocketCAN filters of the IDs that must be read at once, and any fast path for
+        them.
+        """
         self._urgent, self._start_fast_path = filters, start_fast_path
         self._remove_bells()
         if self._port:
@@ -148,7 +151,8 @@ class Link:
                 self._port = port = self._port or open_port(self._bus, self._index, self._drops)
         except OSError as error:
             self._lose(error)
-        except InputError as error:  # An adapter that was missing is only now shown its options.
+        # A missing adapter's options can be checked only once it appears.
+        except InputError as error:
             self._lose(OSError(str(error)))
         else:
             descriptor = CLOSED if port.listen_only else port.fileno()

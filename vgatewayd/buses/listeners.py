@@ -11,7 +11,7 @@ Listen = Callable[[int, int, Any], socket.socket]  # takes a family, a type and 
 def listen_on(
     family: int, kind: int, address: Any, beside: Sequence[socket.socket] = ()
 ) -> socket.socket:
-    """The sockets `beside` may hold the same port. No one else may, then or afterwards."""
+    """Only the sockets in `beside` may share the port, now or later."""
     with ExitStack() as on_failure:
         listener = on_failure.enter_context(socket.socket(family, kind))
         if kind == socket.SOCK_STREAM:
@@ -37,7 +37,7 @@ class Listeners:
         self._earlier = list(earlier._sockets) if earlier else []
 
     def listen(self, family: int, kind: int, address: Any) -> socket.socket:
-        """An address that stays keeps its socket, so that nothing that arrives there is lost."""
+        """An unchanged address keeps its socket, so a reload loses nothing that arrives."""
         beside = [
             old for old in self._earlier if old.type == kind and old.getsockname()[1] == address[1]
         ]

@@ -18,7 +18,7 @@ LONGEST_SOCKET_PATH = 107
 
 
 class Port(Protocol):
-    """Never waits. Reading and sending raise OSError once the bus is lost."""
+    """An open bus that never blocks. Reading and sending raise OSError once the bus is lost."""
 
     drained: bool  # whether the last read took all that there was
     listen_only: bool  # whether it is known that sending raises PermissionError
@@ -67,7 +67,7 @@ def open_port(bus: Bus, index: int, drops: Counter[str]) -> Port:
 
 
 def why_down(bus: Bus, error: OSError) -> str:
-    """Why a bus cannot be read, and the mend."""
+    """Why a bus cannot be read, and what to do about it."""
     mends = {
         "socketcan": mend_for(error, bus.channel),
         "socket": "Start the program that listens there, such as `vgatewayd simulate`.",

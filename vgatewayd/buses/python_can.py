@@ -109,7 +109,7 @@ class PythonCanPort:
         flags = sum(flag for name, flag in _FLAGS.items() if getattr(message, name))
         can_id = (
             0 if message.is_error_frame else message.arbitration_id
-        )  # Only Linux's have classes.
+        )  # Only SocketCAN's error frames carry an error class in their ID.
         data, now = bytes(message.data[:MAX_DATA]), time.monotonic()
         self._arrived.append(frame(can_id, data, time=now, bus=self._index, flags=flags))
 

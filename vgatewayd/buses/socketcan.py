@@ -14,7 +14,8 @@ from vgatewayd.buses.batch_socket import BatchSocket
 from vgatewayd.buses.netlink import is_listen_only
 from vgatewayd.core.errors import InputError
 
-RECEIVE_BUFFER = 4 * 2**20  # Seconds of a full bus. The kernel caps it at net.core.rmem_max.
+# It holds seconds of a full bus. The kernel caps it at net.core.rmem_max.
+RECEIVE_BUFFER = 4 * 2**20
 CAN_RAW_ERR_FILTER, CAN_ERR_MASK = 2, 0x1FFF_FFFF
 MOST_FILTERS = 512  # CAN_RAW_FILTER_MAX
 
@@ -50,7 +51,7 @@ class SocketCanPort(BatchSocket):
 
 
 class Doorbell:
-    """A second socket that hears only urgent IDs, to say when the first is worth reading at once.
+    """A second socket that receives only urgent IDs, and so says when to read the main one at once.
 
     Its copies of the frames are thrown away: only the first socket knows which ones are our own.
     """

@@ -1,4 +1,4 @@
-"""A FlexRay or MOST bus, as a UDP socket that hears only its peers."""
+"""A FlexRay or MOST bus, as a UDP socket that accepts datagrams only from its peers."""
 
 import socket
 from collections import Counter

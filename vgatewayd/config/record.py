@@ -4,7 +4,7 @@ from pydantic import Field
 
 from vgatewayd.config.section import RelativePath, Section
 
-GOOD_HOURS = 10.0  # with less, the stated rate of false alarms is an extrapolation
+GOOD_HOURS = 10.0  # With less driving, the stated rate of false alarms is an extrapolation.
 
 
 class Record(Section):

@@ -1,8 +1,9 @@
-"""Whether the wall clock can be believed."""
+"""Whether the wall clock is synchronised."""
 
 import ctypes
 
-UNSYNCHRONISED_ERROR_US = 16_000_000  # where the kernel's estimate starts, and where it stops
+# The kernel reports this error while the clock is not synchronised.
+UNSYNCHRONISED_ERROR_US = 16_000_000
 
 
 class _Timex(ctypes.Structure):

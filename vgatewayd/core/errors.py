@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 class InputError(Exception):
-    """Bad input or config. The message gives the file, the place, the cause and the mend.
+    """Bad input or config. The message gives the file, the place, the cause and what to do.
 
     The command line prints it without a traceback, and exits with status 2.
     """
@@ -14,7 +14,7 @@ class InputError(Exception):
 
 @contextmanager
 def within(config: Path | None) -> Iterator[None]:
-    """Name the config file in a complaint that names only one of its tables."""
+    """Add the config file's name to an error that names only one of its tables."""
     try:
         yield
     except InputError as error:

@@ -19,7 +19,7 @@ _START_BYTES = 2**16
 def require_writable(
     out: Path, inputs: Iterable[Path | None], is_replaceable: Recogniser, force: bool
 ) -> None:
-    """Refuse now what would fail, or destroy a file, after minutes of work."""
+    """Check an output path before the work, so that writing cannot fail or destroy a file."""
     with writing(out):
         if out.is_dir():
             raise InputError(f"{out}: is a folder; give the name of a file")
@@ -36,7 +36,7 @@ def require_writable(
 def require_model_writable(
     out: Path, inputs: list[Path | None], is_model: Recogniser, force: bool
 ) -> None:
-    """The model that `out` holds now will move to its `old_version`."""
+    """Also checks the `old_version` path, to which any model at `out` will move."""
     require_writable(out, inputs, is_model, force)
     with writing(out):
         if out.is_file() and is_model(out):
@@ -61,7 +61,7 @@ def has_mark(mark: bytes) -> Recogniser:
 
 
 def has_metadata(key: str) -> Recogniser:
-    """Knows a safetensors file by its first key, even if the rest is damaged."""
+    """Recognises a safetensors file by its first key, even if the rest is damaged."""
     return has_mark(f'{{"__metadata__":{{"{key}":'.encode())
 
 

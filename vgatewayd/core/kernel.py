@@ -54,13 +54,13 @@ def helper_kernel(function: Function) -> Function:
 
 
 def fused_kernel(function: Function) -> Function:
-    """A helper kernel that LLVM merges into its callers: a call passes seven words for an array."""
+    """A helper kernel that LLVM inlines, since a call would pass seven words for each array."""
     options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
     return cast(Function, register_jitable(**options)(function))
 
 
 def bound(function: Function, *examples: Any) -> Function:
-    """A kernel's code for arguments of just these types, which it then no longer checks.
+    """A kernel compiled for the types of `examples`. Calling it skips the check of types.
 
     Telling the type of each record array takes numba longer than routing a frame does.
     """
@@ -106,7 +106,7 @@ def fingerprint(path: Path) -> str:
 
 
 class Cache(FunctionCache):
-    """A cache that a power cut has torn, or that a full disk refuses, only costs a compilation."""
+    """A kernel is compiled again if its cache file is damaged, or cannot be written."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:

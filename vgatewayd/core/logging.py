@@ -1,7 +1,7 @@
 """Logs: fields for the journal under systemd, else readable lines on standard error.
 
-Ours and our dependencies' pass one rate limit, and no text from a DBC, a log or the network can
-start a line of its own or steer a terminal.
+Our entries and our dependencies' share one rate limit. Control characters are escaped, so that no
+text from a DBC, a log or the network can forge a line or control a terminal.
 """
 
 import logging
@@ -15,12 +15,15 @@ from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass
 from typing import Any
 
+import structlog
+
 Entry = MutableMapping[str, Any]
 
 JOURNAL_SOCKET = "/run/systemd/journal/socket"
-BURST, REFILL_S = 30, 60.0  # for each message: so many at once, and then one in this time
-TOTAL_BURST, TOTAL_REFILL_S = 1000, 5.0  # likewise, for all together
-MAX_MESSAGES = 1000  # different ones whose rate is tracked
+# Each message may be logged `BURST` times at once, and then once in `REFILL_S`.
+BURST, REFILL_S = 30, 60.0
+TOTAL_BURST, TOTAL_REFILL_S = 1000, 5.0  # The same limit holds for all messages together.
+MAX_MESSAGES = 1000  # The rates of this many different messages are tracked.
 MAX_TEXT = 4000
 
 _PRIORITIES = {"critical": 2, "error": 3, "warning": 4, "info": 6, "debug": 7}
@@ -44,7 +47,7 @@ class _Bucket:
 
 
 class RateLimit:
-    """Lets an entry through or not. The next that passes says how many were `suppressed`."""
+    """Limits the rate of log entries. The next one that passes says how many were `suppressed`."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
@@ -99,7 +102,7 @@ def _write(level: str, entry: Entry, to_journal: bool) -> None:
 
 
 def _send_to_journal(fields: dict[str, str]) -> None:
-    """By the journal's native protocol, without waiting: a stuck journal must not stall a bus."""
+    """Uses the journal's native protocol and never waits, so a stuck journal cannot stall a bus."""
     values = {key.encode(): text.encode() for key, text in fields.items()}
     datagram = b"".join(
         b"%b\n%b%b\n" % (key, struct.pack("<Q", len(value)), value) for key, value in values.items()
@@ -115,8 +118,6 @@ def _stderr_is_the_journal() -> bool:
 
 class _Dependencies(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        import structlog
-
         try:
             level = record.levelno if record.levelname.lower() in _PRIORITIES else logging.WARNING
             fields = {"logger": record.name, "template": f"{record.name}:{record.lineno}"}
@@ -128,8 +129,6 @@ class _Dependencies(logging.Handler):
 
 
 def configure_logging() -> None:
-    import structlog
-
     limit, to_journal = RateLimit(), _stderr_is_the_journal()
 
     def write(_: object, level: str, entry: Entry) -> Entry:

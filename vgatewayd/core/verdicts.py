@@ -32,7 +32,7 @@ _NOT_IN_A_LEVEL = re.compile("[%/+#\x00-\x1f\x7f-\x9f\ufdd0-\ufdef\ufffe\uffff]"
 
 class Outcome(Enum):
     PASSED = auto()
-    PREFAILED = auto()  # Something is odd, and has not lasted yet.
+    PREFAILED = auto()  # The test fails, but not yet for long enough to confirm a fault.
     FAILED = auto()
     NOT_TESTED = auto()
     REASSIGNED = auto()  # The fault goes on, and is now put down to another sensor or part.
@@ -59,7 +59,8 @@ class TestResult:
     suspects: tuple[str, ...] = ()  # signals, likeliest first
     evidence: Mapping[str, Any] = field(default_factory=dict)  # `onset` is on the pipeline's clock
     details: Mapping[str, Any] = field(default_factory=dict)  # more fields for the state topic
-    routine: bool = False  # part of every drive, so it makes no event unless it ends an alarm
+    # A routine change happens in every drive, so it makes no event unless it ends an alarm.
+    routine: bool = False
     test: str = ""  # tells apart the tests that one monitor runs on one subject
     is_reassigned: bool = False
 

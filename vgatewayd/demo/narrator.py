@@ -22,7 +22,7 @@ DISPLAY_AT_S = 3.0
 
 
 class Narrator:
-    """An output of the daemon. The gateway learns nothing from the faults that it is given."""
+    """An output of the daemon. It is told the simulated faults, which diagnosis never sees."""
 
     def __init__(
         self,

@@ -43,7 +43,8 @@ async def run_demo(
     web_port: int | None,
     capture: Path | None,
 ) -> None:
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # The compiler blocks the loop.
+    # Compiling blocks the event loop, so Ctrl-C must work without it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     file = parking.CONFIG if scenario == PARKING else CONFIG
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="vgatewayd-")))

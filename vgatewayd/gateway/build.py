@@ -87,7 +87,8 @@ def _hashed(same_mask: list[_Row], start: int) -> list[Fields]:
         | {"addresses": addresses.value, "address_mask": addresses.mask, "first_in_bucket": end}
         for key, addresses, fields in same_mask
     ]
-    for place in reversed(range(len(rows))):  # so that a chain meets a key at its first row
+    # In this order, a hash chain finds the first row of each key.
+    for place in reversed(range(len(rows))):
         bucket = rows[bucket_of(same_mask[place].key.value, len(rows))]
         rows[place]["next_in_bucket"] = bucket["first_in_bucket"]
         bucket["first_in_bucket"] = start + place
@@ -128,7 +129,7 @@ def _action(plan: Plan, moves: range) -> Fields:
         "deadline_s": route.deadline_ms / 1000,
         "max_age_s": route.max_age_s,
         "gap_s": gap_s,
-        # Half a gap more, so that the jitter of a sender at just this rate costs it nothing.
+        # The extra half gap lets a sender at exactly this rate lose nothing to jitter.
         "burst_s": (route.burst - 0.5) * gap_s if gap_s else np.inf,
         "next_time": -np.inf,
     }

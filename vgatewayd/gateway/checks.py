@@ -124,7 +124,7 @@ def _known_length(plan: Plan) -> int:
 
 
 def _traffic(side: Side, wire: int) -> Pattern:
-    """All that tells a side's frames from others, on any bus."""
+    """The bits that tell a side's frames from all others, on any bus."""
     on_b = {"A": 0, "B": 1}.get(side.end.channel or "")
     pattern = fixed(wire, 0xFF) | fixed(on_b if side.kind == "FlexRay" else None, 1, 8)
     pattern |= side.frames << 16
@@ -132,7 +132,7 @@ def _traffic(side: Side, wire: int) -> Pattern:
 
 
 def _wire(bus: Bus, buses: Sequence[Bus]) -> int:
-    """Two buses of the config may be one in fact."""
+    """The physical bus's number, since two buses of the config may share one channel."""
     return [(other.interface, other.channel) for other in buses].index((bus.interface, bus.channel))
 
 

@@ -1,4 +1,4 @@
-"""What the two ends of a route mean on their buses. ValueError says why one means nothing."""
+"""Resolves the two ends of a route on their buses. A ValueError says why one is invalid."""
 
 import difflib
 from collections.abc import Sequence
@@ -168,7 +168,7 @@ def _check_keys(side: Side) -> None:
 
 
 def _width(side: Side) -> Pattern:
-    """Whether the IDs have 29 bits. Those that have not have no high bits."""
+    """Whether the IDs have 29 bits. For 11-bit IDs it also fixes the high bits at 0."""
     end, wide = side.end, side.end.extended
     if not side.bus.is_can and not side.is_tunnel:
         return fixed(0, _HIGH_BITS | 1 << WIDE_BIT) if side.kind == "FlexRay" else ANY

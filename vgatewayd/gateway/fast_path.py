@@ -66,7 +66,7 @@ class FastPath:
         lane["waits"]["descriptor"] = self._stop, urgent, port.fileno()
         lane["waits"]["events"] = select.POLLIN
         tables = _tables(lane, port.inbox, routing_lock, gateway)
-        threading.Thread(target=self._run, args=tables, name="express", daemon=True).start()
+        threading.Thread(target=self._run, args=tables, name="fast-path", daemon=True).start()
 
     def silence(self) -> None:
         if self._failure:
@@ -75,7 +75,7 @@ class FastPath:
             os.eventfd_read(self.bell)
 
     def stop(self) -> None:
-        """The thread touches nothing from now on. It needs the lock to end, so nobody waits."""
+        """Stop the thread. It needs the lock to end, so this cannot wait for it."""
         self._lane["stopped"] = True
         os.close(self.bell)
         os.eventfd_write(self._stop, 1)
@@ -83,7 +83,8 @@ class FastPath:
     def _run(self, *tables: Array) -> None:
         try:
             _relay(*tables)
-        except Exception as error:  # A bug, met with the lock held. The loop ends the process.
+        # This is a bug, and the lock is still held. The event loop ends the process.
+        except Exception as error:
             self._failure = error
             os.eventfd_write(self.bell, 1)
             self._routing_lock.unlock()
@@ -92,7 +93,7 @@ class FastPath:
 
 
 def compile_fast_path(gateway: Gateway) -> None:
-    """So that no frame waits for the compiler."""
+    """Compile now, so that no frame waits for the compiler."""
     stopped = np.zeros(1, LANE)
     stopped["stopped"] = True
     _relay(*_tables(stopped, np.zeros(1, INBOX), RoutingLock(), gateway))
@@ -136,7 +137,7 @@ def _relay(
         if is_lost or not all_sent or inbox.count >= INBOX_FRAMES // 2:
             libc.eventfd_write(lane.bell, 1)
         libc.pthread_mutex_unlock(mutex)
-        if is_lost or is_full:  # until the loop has seen to it
+        if is_lost or is_full:  # Pause until the event loop has dealt with it.
             libc.poll(waits, 1, PAUSE_MS)
         elif is_drained and has_doorbell and len(frames):
             libc.poll(waits, 2, PAUSE_MS)

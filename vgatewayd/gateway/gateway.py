@@ -28,7 +28,10 @@ _UNSCREENED = np.zeros(0, np.bool_)
 
 
 class Gateway:
-    """Hand it what arrives. Then, for each bus in `waiting`, send what is `due` and say so."""
+    """Give it each frame that arrives.
+
+    Then, for each bus in `waiting`, send `due` and call `sent`.
+    """
 
     def __init__(
         self,
@@ -57,7 +60,8 @@ class Gateway:
         self._desk = np.zeros(1, DESK)
         self._waiting, self._due_at = 0, 0.0
         self._earlier: dict[str, Counter[str]] = {}
-        self.lock: AbstractContextManager[None] = nullcontext()  # of other threads that route
+        # It is shared with the fast path threads.
+        self.lock: AbstractContextManager[None] = nullcontext()
         self._entries_in: dict[int, list[int]] = {}
 
         # A memoryview reads and writes a number several times faster than NumPy does.
@@ -86,7 +90,7 @@ class Gateway:
 
     @property
     def tables(self) -> tuple[Array, Array, Array, Array]:
-        """For a kernel that calls `route_frames` by itself. Tell `catch_up` that it has."""
+        """The tables for a kernel that calls `route_frames` itself. Call `catch_up` afterwards."""
         return self._routes, self._moves, self._buses, self._desk
 
     def catch_up(self) -> None:
@@ -160,7 +164,7 @@ class Gateway:
             self._count_drops()
 
     def refused(self, bus: int) -> None:
-        """A CAN bus can never take the first frame of what was due."""
+        """Drop the first frame that was due, because its CAN bus can never send it."""
         queue = self._buses["queue"][bus]
         queue["dropped"][queue["routes"][0]] += 1
         self._drops["refused_frame"] += 1

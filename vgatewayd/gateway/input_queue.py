@@ -51,7 +51,10 @@ class InputQueue:
         return taken, until
 
     def _shed(self, rows: Array) -> set[int]:
-        """Makes some room to spare, so that this sort is rare. Within an ID the oldest go first."""
+        """Frees a quarter of the queue, so that this sort is rare.
+
+        Within an ID the oldest go first.
+        """
         frames, self._count = rows.view(FRAME), self._capacity * 3 // 4
         order = np.lexsort((-np.arange(len(frames)), self._ranks(frames)))
         self._rows[: self._count] = rows[np.sort(order[: self._count])]

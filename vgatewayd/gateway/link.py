@@ -1,4 +1,4 @@
-"""The state of a bus that travels in datagrams: our stream, and how far each peer's has come."""
+"""The state of a bus that travels in datagrams: our stream ID, and each peer's sequence number."""
 
 import hashlib
 
@@ -11,15 +11,16 @@ from vgatewayd.protocols.ieee1722 import check_header, sequence_of, stream_of
 from vgatewayd.protocols.record import Cause, Record, integers
 
 MAX_STREAMS = 256
-NEAR = 4096  # a sequence number that is further from the expected one is a fresh start
-RESTART_S = 1.0  # so is any number after this much silence
+# A sequence number further than this from the expected one means that the peer restarted.
+NEAR = 4096
+RESTART_S = 1.0  # After this much silence, any sequence number is taken as a restart.
 
 HEARD = np.dtype([*integers("peer", "stream", "sequence"), ("time", "f8")])
 LINK = np.dtype([*integers("own_stream", "count"), ("heard", HEARD, (MAX_STREAMS,))])
 
 
 def own_stream(bus: Bus, vehicle: str) -> int:
-    """Two ends differ in their peers, even if they run one image."""
+    """Our stream ID. It includes the peers, so that two gateways with one system image differ."""
     identity = repr((vehicle, bus.name, bus.channel, bus.peers)).encode()
     return int.from_bytes(b"\x02" + hashlib.sha256(identity).digest()[:7])
 

@@ -17,7 +17,7 @@ CAPACITY = 8192
 HEAP_BYTES = CAPACITY * FRAME.itemsize
 NO_ROUTE = 0  # for the gateway's own frames, and for each segment but a message's last
 
-# A bus that takes nothing is left alone for this share of the time that it has taken nothing.
+# A blocked bus is retried after this share of the time for which it has been blocked.
 BACK_OFF = 0.25
 LONGEST_BACK_OFF_S = 0.05
 
@@ -41,7 +41,7 @@ QUEUE = np.dtype(
 
 @lean_kernel
 def add(buses: Array, bus: int, size: int, priority: int, deadline: float, drops: Array) -> None:
-    """`commit` for Python, which hands a kernel an array far faster than a row."""
+    """`commit` for Python callers, since passing an array to a kernel is far faster than a row."""
     commit(buses[bus].queue, size, priority, deadline, NO_ROUTE, drops)
 
 
@@ -66,7 +66,10 @@ def count_drop(queue: Record, route: int, cause: Cause, drops: Array) -> None:
 
 @lean_kernel
 def remove_sent(buses: Array, bus: int, desks: Array, sent: int, now: float) -> None:
-    """A backlog keeps half the room, so that urgent frames always find a place."""
+    """Remove the sent entries.
+
+    The rest may fill only half the queue, so urgent frames still fit.
+    """
     queue = buses[bus].queue
     if sent == queue.count:
         queue.count = queue.used = 0

@@ -33,7 +33,10 @@ Numbered = Iterable[tuple[int, Pattern]]
 
 
 def overlaps(these: Numbered, those: Numbered) -> Iterator[tuple[int, int]]:
-    """The pairs that share a message. A dictionary for each pair of masks spares trying all."""
+    """The pairs of patterns that share a message.
+
+    An index for each pair of masks keeps this fast.
+    """
     other_groups = _by_mask(those)
     for mask, group in _by_mask(these).items():
         for other_mask, others in other_groups.items():

@@ -62,7 +62,7 @@ ROUTE = np.dtype(
 
 BITS = np.dtype(integers("start", "length", "big_endian", "signed", "is_float"))
 
-# One signal of a target message. A signal that no route fills is a move that stays fresh.
+# One signal of a target message. A signal that no route fills has a fixed value that never expires.
 MOVE = np.dtype(
     [
         ("origin", BITS),

@@ -153,7 +153,8 @@ def _find(routes: Array, row: int, end: int, message: Record) -> int:
     key, addresses = key_of(message), addresses_of(message)
     while row < end:
         wanted, stop = key & routes[row].mask, routes[row].mask_end
-        if row == routes[row].mask_start:  # Else it follows a match, and equal keys adjoin.
+        # Otherwise the row follows a match, and equal keys are adjacent.
+        if row == routes[row].mask_start:
             row = routes[row + bucket_of(wanted, stop - row)].first_in_bucket
             while row < stop and routes[row].key != wanted:
                 row = routes[row].next_in_bucket
@@ -234,7 +235,7 @@ def _send(whole: Array, route: Record, bus: Record, desk: Record, now: float) ->
     if end > room:
         if not header and not as_telegrams:
             return Cause.ROUTE_TOO_LONG
-        step -= header == 0  # MOST's counter
+        step -= header == 0  # A MOST segment spends one byte on its counter.
         segments = (end - header + step - 1) // step
     for segment in range(segments):
         data = part(whole, segment * step, segment * step + header + step)

@@ -16,7 +16,9 @@ from vgatewayd.protocols import obd
 from vgatewayd.protocols.obd_transport import FIRST_FRAME, MAX_PAUSE_S, IsoTpReader
 
 TIMEOUT_S = 0.2  # An ECU has 50 ms; the rest is for gateways on the way.
-FIRST_ANSWER_S = 1.0  # for a gateway that is waking or a slow adapter, unless it was in vain before
+# A waking gateway or a slow adapter needs this long. A request that went unanswered gets only
+# `TIMEOUT_S`.
+FIRST_ANSWER_S = 1.0
 LONGEST_WAIT_S = 30.0  # however often an ECU says "response pending"
 MISSES_TO_STOP = 6
 SPEED_LASTS_S = 10.0
@@ -37,7 +39,7 @@ _CODE_REQUESTS = (
     bytes([obd.PENDING_CODES]),
     bytes([obd.CURRENT_DATA, obd.MONITOR_STATUS]),
 )
-# These come before any reading, and no more once they are answered.
+# These are asked before any reading, and not again once they are answered.
 _FULL_SCALE_REQUESTS = {bytes([obd.CURRENT_DATA, pid]) for pid in obd.FULL_SCALE_PIDS}
 _FUNCTIONAL_IDS = {11: obd.FUNCTIONAL_ID, 29: obd.FUNCTIONAL_EXTENDED_ID}
 
@@ -46,7 +48,8 @@ _FUNCTIONAL_IDS = {11: obd.FUNCTIONAL_ID, 29: obd.FUNCTIONAL_EXTENDED_ID}
 class _Request:
     can_id: int
     message: bytes
-    awaited: set[int] = field(default_factory=set)  # none: anyone, until the time is up
+    # If it is empty, any ECU may answer until the deadline.
+    awaited: set[int] = field(default_factory=set)
     not_before: float = -inf
     patience_s: float = FIRST_ANSWER_S
     sent: float | None = None

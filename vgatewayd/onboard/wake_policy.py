@@ -9,7 +9,8 @@ from math import inf
 
 from vgatewayd.config.obd import Obd
 
-LISTEN_FIRST_S = 1.5  # for another tester, or to see that traffic lasts
+# Listening first shows whether another tester is active, and whether traffic lasts.
+LISTEN_FIRST_S = 1.5
 UNANSWERED_S = 20.0  # how long to go on asking an ECU that does not answer
 SHORTEST_PAUSE_S, LONGEST_PAUSE_S = 2.0, 1800.0
 AWAKE_S, ASLEEP_S = 1.0, 10.0  # since the vehicle's last frame

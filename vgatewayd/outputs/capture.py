@@ -122,7 +122,9 @@ class Capture:
                 self._buffer.clear()
 
     def take(self, step: Step) -> None:
-        """Nothing: a step has only the frames that diagnosis took, and has them late."""
+        """Does nothing, since a step holds only the frames that diagnosis took, and holds them
+        late.
+        """
 
     async def run(self) -> None:
         while True:

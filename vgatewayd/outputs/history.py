@@ -8,7 +8,7 @@ from vgatewayd.pipeline.step import Observation
 from vgatewayd.signals.windows import WINDOW_S
 
 LENGTH = int(15 * 60 / WINDOW_S)
-STRETCH = LENGTH // 15  # the most windows that are added at once
+MOST_ADDED = LENGTH // 15  # the most windows that are added at once
 
 
 def scores_of(expectation: Expectation, rows: slice = slice(None)) -> Array:
@@ -49,7 +49,7 @@ class History:
         self.count += len(ends)
         self.newest = float(ends[-1])
         self.ends[slots] = ends
-        # A reading that the sensor check refused is just what a plot of its fault must show.
+        # A reading that the rebound check rejected is kept, since a plot of the fault must show it.
         shows_mean = (cells["count"] > 0) & np.isnan(cells["rejected"])
         self.values.write(slots, np.where(shows_mean, cells["mean"], cells["rejected"]))
         if (expectation := observation.expectation) is None:

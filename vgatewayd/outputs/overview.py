@@ -10,7 +10,8 @@ from vgatewayd.core.verdicts import Message
 Payload = dict[str, Any]
 
 MAX_EVENTS = 200
-MAX_CODES_FOUND = 500  # The DBCs limit all other names, but a noisy bus can spell any code.
+# The DBCs limit all other names, but a noisy bus can produce any trouble code.
+MAX_CODES_FOUND = 500
 
 _WELL = {"ok", "safe", "good", "up", "cleared", "online", "answered"}
 _NO_VERDICT = {None, "unknown", "unavailable", "asleep", "offline"}
@@ -56,7 +57,8 @@ class Overview:
         self.buses: dict[str, Payload] = {}  # from `stats`, and from events in between
         self.checked: dict[str, set[str]] = {"sensor": set(), "part": set()}  # ever had a verdict
         self.findings: dict[tuple[str, str], FaultSummary] = {}
-        self.events: deque[Payload] = deque(maxlen=MAX_EVENTS)  # into trouble, and out of it
+        # These are the events that begin or end a fault.
+        self.events: deque[Payload] = deque(maxlen=MAX_EVENTS)
         self.event_count = 0
         self._codes_found = 0
 

@@ -27,7 +27,7 @@ class ChartSource(NamedTuple):
 
 @dataclass
 class Plot:
-    """Read from the history while that holds it. `keep` copies it out."""
+    """A plot reads from the history until `keep` copies its data out."""
 
     began: float  # on the pipeline's clock; before the onset if a milder verdict came first
     onset: float
@@ -65,7 +65,8 @@ class Plot:
         lead_s = max(MARGIN_S, (self.confirmed - self.began) / 2)
         slots = history.between(self.began - lead_s, self.end)
         times = history.ends[slots] - self.onset
-        # Counted from the verdict's own window, which is the one that must not be left out.
+        # Points are thinned from the window that confirmed the fault, so that this window is always
+        # shown.
         stride = max(1, -(-len(slots) // MAX_POINTS))
         shown = slice(np.searchsorted(times, self.confirmed - self.onset) % stride, None, stride)
         charts = [_series(source, history, slots, times)[:, shown] for source in self.sources]

@@ -22,7 +22,8 @@ from vgatewayd.pipeline.step import Step
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.windows import OK, WINDOW_S
 
-_PATIENCE_S = 120.0  # for the worker's next line, and so also for its start on a slow machine
+# The wait for the worker's next line. It must cover its start on a slow machine.
+_PATIENCE_S = 120.0
 _FIRST_RETRY_S, _LAST_RETRY_S = 5.0, 300.0
 _NICENESS = 10
 _WORKER = sys.executable, "-P", "-m", "vgatewayd.assist.steering.worker"

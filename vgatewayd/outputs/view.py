@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vgatewayd.outputs.history import STRETCH, History, scores_of
+from vgatewayd.outputs.history import MOST_ADDED, History, scores_of
 from vgatewayd.outputs.overview import MAX_EVENTS, Overview, Payload, onset_of, tone, trouble
 from vgatewayd.outputs.plots import NO_BAND, SAFE_SCORES, ChartSource, Plot, numbers
 from vgatewayd.outputs.trend import Trend
@@ -15,7 +15,8 @@ from vgatewayd.pipeline.step import Observation, Step
 from vgatewayd.signals.signal import Signal
 
 MAX_SIGNALS_PLOTTED = 3
-KEPT_A_WINDOW = 4  # so that a burst of events is copied out of the history over some time
+# At most this many plots are copied for each window, which spreads the work of a burst.
+KEPT_A_WINDOW = 4
 
 
 class View:
@@ -49,7 +50,7 @@ class View:
 
     @property
     def modelled(self) -> bool | None:
-        """Whether a model judges the parts, which only the first window tells."""
+        """Whether a model monitors the parts. It is None until the first window."""
         return bool(self._history.parts) if self._history.count else None
 
     @property
@@ -101,7 +102,7 @@ class View:
         return len(self._history.parts) if len(self._trend.latest) else None
 
     def _scored(self, payload: Payload, column: int | None) -> Payload:
-        """A state topic is not sent for each window, so its score gives way to the newest one."""
+        """A state topic is not sent for each window, so the newest score replaces the one in it."""
         if column is None:
             return _toned(payload) | {"trend": []}
         score = None if payload["state"] == "unknown" else numbers(self._trend.latest)[column]
@@ -126,9 +127,9 @@ class View:
                 self._trend = Trend(scores.shape[1])
             self._trend.add(scores)
         # A replay's step may hold more windows than the history does.
-        for first in range(0, len(ends), STRETCH):
-            history.add(observation, slice(first, first + STRETCH))
-            for _ in range(KEPT_A_WINDOW * min(STRETCH, len(ends) - first)):
+        for first in range(0, len(ends), MOST_ADDED):
+            history.add(observation, slice(first, first + MOST_ADDED))
+            for _ in range(KEPT_A_WINDOW * min(MOST_ADDED, len(ends) - first)):
                 if not self._growing or self._growing[0].end > history.newest:
                     break
                 self._growing.popleft().keep(history)

@@ -1,4 +1,4 @@
-"""Joins the packets of J1939's transport protocol (J1939-21), as a bystander.
+"""Joins the packets of J1939's transport protocol (J1939-21), as a passive listener.
 
 A sender has one broadcast (BAM) open at a time, and one connection (RTS/CTS) to each receiver.
 A receiver may ask for packets again, so they are kept by number. Nothing is ever sent.

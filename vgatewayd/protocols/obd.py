@@ -64,7 +64,7 @@ SUPPORT_BITS = {
 
 
 class FullScale(NamedTuple):
-    """A byte with which an ECU stretches a reading's range. A count of 0 leaves the usual one."""
+    """A byte with which an ECU changes a reading's range. A count of 0 leaves the usual range."""
 
     pid: int
     byte: int

@@ -18,7 +18,7 @@ FIRST_FRAME, CONSECUTIVE_FRAME = 1, 2  # the first byte's upper half; a single f
 _NEVER_MS = 10**15
 _ANY_ADDRESS = isotp.Address(txid=0, rxid=1)  # each stream has only its own ECU's frames
 
-logging.getLogger("isotp").disabled = True  # Its complaints are counted as drops.
+logging.getLogger("isotp").disabled = True  # Its errors are counted as drops.
 
 
 class _Reassembly:

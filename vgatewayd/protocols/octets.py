@@ -49,7 +49,7 @@ def put(data: Array, at: int, size: int, value: int) -> None:
 
 
 def _part(_: Any, data: Any, start: Any, end: Any) -> Any:
-    """Two comparisons, where numba's own slice takes a dozen to allow for negative bounds."""
+    """A slice with two comparisons. numba's own takes a dozen, to allow for negative bounds."""
     result = types.Array(types.uint8, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -103,7 +103,7 @@ copy = cast(Callable[[Array, Array], None], intrinsic(_copy))
 
 @fused_kernel
 def crc_32(data: Array) -> int:
-    """The CRC of Ethernet and zlib. Within eight bytes, no look-up waits for another."""
+    """The CRC of Ethernet and zlib, by the slicing-by-8 method."""
     crc, sliced = 0xFFFF_FFFF, len(data) & ~7
     for at in range(0, sliced, 8):
         before, crc = crc, 0

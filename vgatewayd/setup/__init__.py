@@ -1,4 +1,4 @@
-"""The first ten minutes: `init` writes a config, and `doctor` says why one does not work."""
+"""Setting up: `init` writes a config, and `doctor` says why one does not work."""
 
 from pathlib import Path
 

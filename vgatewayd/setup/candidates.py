@@ -60,9 +60,9 @@ def rank(candidates: Sequence[Candidate], traffic: Traffic) -> Ranking:
 
 
 def choose(ranking: Ranking, others: Sequence[Traffic] = ()) -> list[Candidate]:
-    """A named file goes to the bus that it fits best, and to any other that it convinces on.
+    """A named file goes to the bus that it fits best, and to any other that it fits well.
 
-    A bus that gets none of those takes the best of a folder's, if that convinces.
+    A bus that gets none of those takes the best of a folder's, if that fits well.
     """
 
     def belongs(candidate: Candidate, fit: Coverage) -> bool:

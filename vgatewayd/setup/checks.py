@@ -119,7 +119,9 @@ async def _log_in(settings: Mqtt, vehicle: str) -> None:
 
 
 def _check_folder(subject: str, folder: Path, is_for_service: bool) -> CheckResult:
-    """Makes nothing: a folder made by whoever runs this might be closed to the daemon."""
+    """It creates no folder, since one owned by the user who runs this might be closed to the
+    daemon.
+    """
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))  # noqa: PTH110
     if not nearest.is_dir():
         return fail(subject, f"{nearest} is not a folder", "Remove it, or name another folder.")

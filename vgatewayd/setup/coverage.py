@@ -15,7 +15,7 @@ from vgatewayd.setup.traffic import Heard, Traffic
 from vgatewayd.signals.dbc.layout import occupied_bits
 from vgatewayd.signals.directory import BusMessages, Directory, Entry, group_key, group_of, id_key
 
-MOST_MISFITS = 0.25  # of the known IDs may have another length
+MOST_MISFITS = 0.25  # This share of the known IDs may have another length.
 ENOUGH = 0.4
 FEWEST_BEYOND_CHANCE = 5
 
@@ -39,7 +39,7 @@ class Coverage:
 
     @property
     def is_convincing(self) -> bool:
-        """It explains much of the bus, or more of it is heard than chance would bring."""
+        """It explains much of the bus, or too many of its messages are heard for chance."""
         is_heard = self.used == 1 or (self.used >= ENOUGH and self.known >= FEWEST_BEYOND_CHANCE)
         return (self.score >= ENOUGH or is_heard) and not self.has_wrong_lengths
 

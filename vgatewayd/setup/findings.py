@@ -15,10 +15,10 @@ def ok(subject: str, text: str) -> CheckResult:
 
 
 def warn(subject: str, text: str, mend: str) -> CheckResult:
-    """It works, but may not for long, or not as well as it could."""
+    """A warning is for something that works now, but poorly or not for long."""
     return CheckResult("warn", subject, text, mend)
 
 
 def fail(subject: str, text: str, mend: str = "") -> CheckResult:
-    """Without a mend where the text is an error that gives its own."""
+    """`mend` may be left out where the text already says what to do."""
     return CheckResult("FAIL", subject, text, mend)

@@ -21,7 +21,7 @@ from vgatewayd.signals.vehicle import load_vehicle
 
 SHOWN_DATABASES = 5
 SHOWN_IDS = 12
-LEAST_J1939_GROUPS = 2  # One may be chance.
+LEAST_J1939_GROUPS = 2  # A single known group may be a coincidence.
 
 
 def fit_bus(

@@ -15,8 +15,8 @@ from vgatewayd.config.bus import Bus
 from vgatewayd.config.root import MAX_BUSES
 from vgatewayd.core.frames import ERROR, EXTENDED, FD, REMOTE, Frames
 
-MAX_IDS = 4096  # of a channel; a bus with more is noise
-MAX_LOG_FRAMES = 2_000_000  # are enough to know a vehicle by
+MAX_IDS = 4096  # A channel with more IDs than this carries noise.
+MAX_LOG_FRAMES = 2_000_000  # This many frames are enough to choose a database.
 
 
 @dataclass
@@ -87,7 +87,8 @@ def listen(bus: Bus, seconds: float) -> Traffic:
     traffic = Traffic()
     with closing(open_port(bus.model_copy(update={"transmit": False}), 0, Counter())) as port:
         left = seconds
-        while left > 0:  # The first read compiles, so only waiting is sure to be listening.
+        # The first read compiles kernels, so only the time spent waiting is counted.
+        while left > 0:
             start = time.monotonic()
             time.sleep(0.01 if port.drained else 0)
             select.select([port], [], [], left)

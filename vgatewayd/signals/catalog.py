@@ -161,7 +161,7 @@ class Catalog:
         )
 
     def _marks(self, entry: Entry, spec: Spec, signal: Signal) -> list[Span]:
-        """The raw values that are no reading. The first span that fits holds."""
+        """The spans of raw values that are not readings. The first span that matches applies."""
         note = self.notes.get(signal.name)
         raws = (
             [(value - spec.offset) / (spec.scale or 1) for value in note.unavailable]

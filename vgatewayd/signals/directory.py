@@ -16,7 +16,7 @@ from vgatewayd.signals.pids import completed
 
 OBD_ANSWERS = [(0x7E8 + ecu, False) for ecu in range(8)]
 OBD_ANSWERS += [(0x18DAF100 + ecu, True) for ecu in range(256)]
-_NO_ADDRESS = 0xFE  # how a DBC leaves a J1939 source open; it then means the engine, 0
+_NO_ADDRESS = 0xFE  # A DBC uses this address for any J1939 source. It is read as the engine, 0.
 
 
 @helper_kernel

@@ -11,7 +11,7 @@ LAYOUT = np.dtype(
 PID_RULES = [  # All are 0 for a signal that needs none.
     ("support_byte", "u1"),  # where an OBD-II answer says whether the vehicle has this reading
     ("support_mask", "u1"),
-    ("full_scale_pid", "u1"),  # the answer that stretches this reading's range
+    ("full_scale_pid", "u1"),  # the answer that sets this reading's full scale
     ("full_scale_byte", "u1"),
     ("usual_count", "f8"),  # what that byte would hold for the standard's usual range
     ("own_count", "f8"),  # the same for the DBC's range, where that is another

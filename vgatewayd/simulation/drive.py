@@ -28,7 +28,7 @@ from vgatewayd.simulation.faults import (
     SensorFault,
 )
 from vgatewayd.simulation.motion import move
-from vgatewayd.simulation.sensors import accuracy, measure, spoil
+from vgatewayd.simulation.sensors import accuracy, inject_fault, measure
 from vgatewayd.simulation.series import STEP_S, Series
 from vgatewayd.simulation.traffic import FrameSeries, encode, merge
 from vgatewayd.simulation.trip import Trip, plan_trip
@@ -83,7 +83,9 @@ def simulate_drive(
     for fault in faults:
         match fault:
             case SensorFault(signal=name):
-                readings[name] = spoil(failing, readings[name], fault, accuracy(name).gross_error)
+                readings[name] = inject_fault(
+                    failing, readings[name], fault, accuracy(name).gross_error
+                )
             case DeadNode():
                 dead[fault.node] = times >= fault.onset_s
             case BusFault():

@@ -8,7 +8,7 @@ from vgatewayd.core.errors import InputError
 
 
 class Damage(StrEnum):
-    """A physical fault. It changes the vehicle, whose sensors go on telling the truth."""
+    """A physical fault. It changes the vehicle, and the sensors go on reading correctly."""
 
     OVERHEATING = "overheating"
     OIL_PRESSURE = "lost-oil-pressure"
@@ -30,7 +30,7 @@ COURSE = {
 
 
 class Failure(StrEnum):
-    """A way in which a sensor lies."""
+    """A sensor's failure mode."""
 
     UNPLUGGED = "unplugged"  # the least value that its bits can hold
     SHORTED = "shorted"  # the greatest
@@ -92,7 +92,7 @@ Fault = PartFault | SensorFault | DeadNode | BusFault
 
 MAX_DURATION_S = 6 * 3600
 DEMO_S = 3600
-ONSET_S = 12.0  # by which the classifiers have settled
+ONSET_S = 12.0  # The classifiers have settled by this time.
 SCENARIOS: dict[str, Sequence[Fault]] = {
     "healthy": (),
     "sensor-and-part": (

@@ -15,7 +15,7 @@ GROSS_GAIN = 0.25
 
 
 class Accuracy(NamedTuple):
-    noise: float  # a healthy sensor's spread, in its unit
+    noise: float  # a healthy sensor's standard deviation, in its unit
     gross_error: float  # an error that an owner would want to hear of
 
 
@@ -65,11 +65,13 @@ def measure(random: Generator, signal: str, truth: Array) -> Array:
     return np.where(at_rest, 0, truth + noise * error)
 
 
-def spoil(random: Generator, reading: Array, fault: SensorFault, gross_error: float) -> Array:
+def inject_fault(
+    random: Generator, reading: Array, fault: SensorFault, gross_error: float
+) -> Array:
     """The reading of a failing sensor. Infinity becomes a rail when it is encoded."""
     onset = min(round(fault.onset_s / STEP_S), len(reading) - 1)
     after, error = reading[onset:], gross_error * fault.severity
-    spoilt = {
+    faulty = {
         Failure.UNPLUGGED: np.full_like(after, -np.inf),
         Failure.SHORTED: np.full_like(after, np.inf),
         Failure.STUCK: np.full_like(after, after[0]),
@@ -78,4 +80,4 @@ def spoil(random: Generator, reading: Array, fault: SensorFault, gross_error: fl
         Failure.DRIFT: after + error * np.minimum(np.arange(len(after)) * STEP_S / DRIFT_S, 2),
         Failure.NOISE: after + error / 2 * random.standard_normal(len(after)),
     }
-    return np.concatenate([reading[:onset], spoilt[fault.failure]])
+    return np.concatenate([reading[:onset], faulty[fault.failure]])

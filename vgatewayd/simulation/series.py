@@ -13,7 +13,7 @@ Series = dict[str, Array]  # by `Message.Signal`
 
 
 def lag(target: Array, time_constant_s: float, start: float | None = None) -> Array:
-    """A first-order lag: what a mass does on its way to a temperature."""
+    """A first-order lag, as of a mass that warms toward a temperature."""
     share = 1 - np.exp(-STEP_S / time_constant_s).item()
     first = target[0].item() if start is None else start
     followed = accumulate(target[1:].tolist(), lambda y, x: y + share * (x - y), initial=first)
@@ -21,7 +21,7 @@ def lag(target: Array, time_constant_s: float, start: float | None = None) -> Ar
 
 
 def wander(random: Generator, steps: int, period_s: float) -> Array:
-    """Smooth noise with a spread near 1, which takes a new course about once a period."""
+    """Smooth noise with a standard deviation near 1, and a new direction in each period."""
     position = np.arange(steps) * STEP_S / period_s + random.random()
     knot = position.astype(int)
     knots = random.standard_normal(knot[-1] + 2)

@@ -20,8 +20,8 @@ MEAN_TIME_TO_ERRAND_S = 2400
 class RoadType(NamedTuple):
     slowest_kmh: float
     fastest_kmh: float
-    stretch_s: float  # how long one speed is held
-    stop_chance: float  # after each stretch
+    leg_s: float  # how long one speed is held
+    stop_chance: float  # after each leg
 
 
 ROADS = (
@@ -92,7 +92,7 @@ def _wanted_speeds(random: Generator, steps: int, roads: Sequence[RoadType]) -> 
     while step < steps:
         road = roads[int(random.integers(len(roads)))]
         for _ in range(random.integers(3, 9)):
-            held = _steps(road.stretch_s * random.uniform(0.5, 1.5))
+            held = _steps(road.leg_s * random.uniform(0.5, 1.5))
             speeds_kmh[step : step + held] = random.uniform(road.slowest_kmh, road.fastest_kmh)
             step += held + _steps(random.uniform(8, 35)) * (random.random() < road.stop_chance)
     return speeds_kmh / 3.6

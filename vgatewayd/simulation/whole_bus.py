@@ -13,7 +13,7 @@ from cantools.database import Database
 
 from vgatewayd.simulation.drive import Drive, simulate_drive
 from vgatewayd.simulation.faults import SensorFault
-from vgatewayd.simulation.sensors import spoil
+from vgatewayd.simulation.sensors import inject_fault
 from vgatewayd.simulation.series import lag, wander
 from vgatewayd.simulation.traffic import encode, identifier
 
@@ -23,7 +23,7 @@ CYCLE_TIMES_MS = (50, 100, 100, 200, 200)  # of a part's messages
 CAUSE_PERIODS_S = (2, 5, 12, 40)
 GROSS_ERROR = 15  # healthy values stay within about 10..90
 
-# The vehicle's quantities that all parts feel, each with its middle and spread.
+# The vehicle's quantities that affect every part, each with its mean and standard deviation.
 SHARED = {
     "Brakes.VehicleSpeed": (60, 40),
     "Engine.Speed": (1800, 700),
@@ -55,9 +55,9 @@ def whole_bus_dbc(signals: int = 600) -> str:
 def simulate_whole_bus(
     seed: int, duration_s: float, faults: Sequence[SensorFault] = (), *, signals: int = 600
 ) -> Drive:
-    """A drive of that bus. How the signals hang together is the same for every seed."""
+    """A drive of that bus. The relations between its signals are the same for every seed."""
     vehicle = simulate_drive(seed, duration_s, errands=False).readings
-    shared = [(vehicle[name] - middle) / spread for name, (middle, spread) in SHARED.items()]
+    shared = [(vehicle[name] - middle) / std for name, (middle, std) in SHARED.items()]
     steps = len(shared[0])
     build, random, failing = np.random.default_rng(0), *np.random.default_rng([seed, 1]).spawn(2)
     messages = cast(Database, cantools.database.load_string(whole_bus_dbc(signals), "dbc")).messages
@@ -75,6 +75,8 @@ def simulate_whole_bus(
             readings[f"{message.name}.{signal.name}"] = 50 + 40 * np.tanh(mix / 2.5) + noise
         for fault in faults:
             if fault.signal in readings:
-                readings[fault.signal] = spoil(failing, readings[fault.signal], fault, GROSS_ERROR)
+                readings[fault.signal] = inject_fault(
+                    failing, readings[fault.signal], fault, GROSS_ERROR
+                )
         streams.append(encode(random, message, readings, np.ones(steps, bool)))
     return Drive(duration_s, streams, readings={}, alive={})

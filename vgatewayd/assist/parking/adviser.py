@@ -27,7 +27,7 @@ from vgatewayd.signals.windows import FAULTY, Windows
 
 UPDATE_S = 0.2
 HEARTBEAT_S = 2.0
-MARGIN_M = 0.15  # for noise, and for the way travelled since the echo
+MARGIN_M = 0.15  # It allows for noise, and for the distance travelled since the echo.
 PLACEMENT = {"name", "x_m", "y_m", "heading_deg", "sector_deg", "reach_m"}
 
 
@@ -63,7 +63,7 @@ class ParkingAdviser:
         return messages
 
     def view(self, now: float) -> dict[str, Any]:
-        """The warning rests on every sighting, and so does not depend on the network."""
+        """The payload. The warning uses every sighting, so it does not depend on the network."""
         body = self._body
         working = tuple(sensor.is_working(now) for sensor in self._sensors)
         believed = (sensor for sensor, works in zip(self._sensors, working, strict=True) if works)

@@ -1,4 +1,4 @@
-"""What one range sensor has lately heard, and whether it can be believed."""
+"""One range sensor's recent echoes, and whether the sensor is working."""
 
 from collections import deque
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from vgatewayd.signals.roles import plain_unit
 from vgatewayd.signals.tables import NOT_AVAILABLE, VALID
 from vgatewayd.signals.vehicle import require_signal
 
-SCANS = 5  # that are remembered, which bridges lost echoes
+SCANS = 5  # This many scans are kept, so that a lost echo does not hide an obstacle.
 STALE_S = 1.0
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 

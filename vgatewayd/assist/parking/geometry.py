@@ -11,7 +11,7 @@ from vgatewayd.core.frames import Array
 ARC_POINTS = 13
 ANGLE_DEVIATIONS = 2.5  # how far a measured angle is allowed to be wrong
 OUTLINE_STEP_M = 0.05
-LARGEST_RADIUS_M = 0.3  # of what counts as one obstacle
+LARGEST_RADIUS_M = 0.3  # Anything larger counts as several obstacles.
 
 # One echo. Whatever made it lies on an arc about the sensor.
 SIGHTING = np.dtype(
@@ -54,7 +54,7 @@ def clearance(body: Parking, points: Array) -> Array:
 
 
 def least_clearance(body: Parking, sightings: Array) -> Array:
-    """For each sighting, how near to the body the obstacle behind it could come."""
+    """For each sighting, the least distance from the body that its obstacle could have."""
     centres = arcs(sightings, LARGEST_RADIUS_M)
     return np.maximum(clearance(body, centres).min(axis=1) - LARGEST_RADIUS_M, 0)
 
@@ -67,7 +67,7 @@ def in_view(sensor: RangeSensor, points: Array, radius_m: Array | float = 0) -> 
 
 
 def blind_gaps(body: Parking, working: Sequence[RangeSensor]) -> list[Array]:
-    """The stretches of the line at the warning distance that no working sensor sees."""
+    """The pieces of the outline, at the warning distance, that no working sensor sees."""
     outline = _outline(body)
     seen = np.zeros(len(outline), bool)
     for sensor in working:

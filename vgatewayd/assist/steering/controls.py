@@ -8,7 +8,7 @@ from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.roles import plain_unit
 from vgatewayd.signals.vehicle import require_signal
 
-FRESH_S = 0.5  # An older sample says nothing of a picture.
+FRESH_S = 0.5  # An older sample is too stale to pair with a picture.
 
 _DEGREES = dict.fromkeys(["deg", "degree", "degrees", "°", "º", "grad", "degreofarc", ""], 1.0)
 _DEGREES |= dict.fromkeys(["rad", "radian", "radians"], math.degrees(1))

@@ -39,7 +39,7 @@ class TrackDrive:
     left_the_road: bool = False
     missed: set[RoadObstacle] = field(default_factory=set)
     outcome: DriveOutcome | None = None
-    _camera: Camera | None = None  # Its map is large, and kept only on the way.
+    _camera: Camera | None = None  # Its map is large, so it is freed when the drive ends.
 
     def view(self) -> Array:
         self._camera = self._camera or Camera(self.road)
@@ -52,11 +52,11 @@ class TrackDrive:
         self.heading += turn
         self.along, self.across = self.road.locate(self.position)
         self.path.append((self.along, self.across))
-        self.outcome = self._judge()
+        self.outcome = self._outcome_so_far()
         if self.outcome:
             self._camera = None
 
-    def _judge(self) -> DriveOutcome | None:
+    def _outcome_so_far(self) -> DriveOutcome | None:
         road = self.road
         off_road = abs(self.across) + _CAR_WIDTH / 2 > HALF_WIDTH
         self.left_the_road |= off_road

@@ -1,4 +1,4 @@
-"""What a steering model's file says of itself. Reading it needs neither JAX nor OpenCV."""
+"""A steering model's metadata. Reading it needs neither JAX nor OpenCV."""
 
 from pathlib import Path
 from typing import Literal

@@ -1,4 +1,4 @@
-"""A cloned driver: its file, its advice, and what it looks at."""
+"""A trained steering model: its file, its predictions and its saliency maps."""
 
 from dataclasses import dataclass
 from functools import partial

@@ -16,7 +16,7 @@ _NORM_MEMORY = 0.95
 
 
 class Pass:
-    """One run through a network. With a random key it trains: it drops out, and follows the batch.
+    """One forward pass. With a random key it trains, using dropout and batch statistics.
 
     A network is written once, as calls of these layers. Each takes its weights by its place in
     that order, so a subclass can make the weights up instead.
@@ -94,8 +94,8 @@ def initial_weights(design: NetworkDesign, random: np.random.Generator) -> Weigh
 
     class FirstPass(Pass):
         def weight(self, role: str, *shape: int) -> Any:
-            spread = {"kernel": 1.2, "readout": 0.1}.get(role, 0) / np.sqrt(np.prod(shape[:-1]))
-            values = random.normal(role in ("gain", "variance"), spread, shape)
+            std = {"kernel": 1.2, "readout": 0.1}.get(role, 0) / np.sqrt(np.prod(shape[:-1]))
+            values = random.normal(role in ("gain", "variance"), std, shape)
             return weights.setdefault(f"{self.layer}.{role}", values.astype(np.float32))
 
     jax.eval_shape(FirstPass(design, {}).__call__, np.zeros((1, HEIGHT, WIDTH, 3), np.float32))

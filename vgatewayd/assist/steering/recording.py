@@ -22,7 +22,7 @@ from vgatewayd.signals.dbc import load_messages
 ANGLE, SPEED = "Steering.Angle", "Brakes.VehicleSpeed"
 _DBC = DATA / "dbc" / "demo.dbc"
 _START = 1_700_000_000.0
-_GUST = 0.03  # 1/m: the strongest spread of the side wind's push
+_GUST = 0.03  # The greatest standard deviation of the side wind's push, in 1/m.
 _GUST_MEMORY = 0.85  # from step to step
 _ROADS = 1  # keeps these roads apart from the test roads of any seed
 
@@ -35,11 +35,11 @@ def training_drives(seed: int) -> Iterator[tuple[Array, float, float]]:
     random = np.random.default_rng([_ROADS, seed])
     for case in itertools.cycle(TRAINING_CASES):
         drive = start_drive(build_road(case, random), random)
-        gust, spread = 0.0, random.uniform(0, _GUST) * math.sqrt(1 - _GUST_MEMORY**2)
+        gust, std = 0.0, random.uniform(0, _GUST) * math.sqrt(1 - _GUST_MEMORY**2)
         while drive.outcome is None:
             curvature = expert_curvature(drive)
             yield drive.view(), curvature, drive.speed_mps
-            gust = _GUST_MEMORY * gust + random.normal(0, spread)
+            gust = _GUST_MEMORY * gust + random.normal(0, std)
             drive.step(curvature + gust)
 
 

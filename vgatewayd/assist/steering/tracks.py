@@ -61,7 +61,7 @@ class Road:
     obstacles: tuple[RoadObstacle, ...]
     bridges: tuple[float, ...]  # where each begins
     turn_offs: tuple[float, ...]  # where a dirt track goes straight on, and the road bends away
-    seed: int  # of its looks
+    seed: int  # It chooses the colours and textures.
 
     def direction(self, along: float | Array) -> Array:
         return np.exp(1j * np.interp(along / SPACING, np.arange(len(self.centre)), self.heading))

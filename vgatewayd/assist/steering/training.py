@@ -1,4 +1,4 @@
-"""Clones a driver from pictures and curvatures: trims the bins, augments, and descends."""
+"""Trains a steering model on pictures and curvatures, with balancing and augmentation."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -19,7 +19,7 @@ from vgatewayd.core.frames import Array
 
 _BINS = 25
 _BATCH = 16
-_STRETCHES = 25
+_SEGMENTS = 25
 _WARM_UP = 0.05  # of the steps
 _RATE = 1e-3
 _OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99))
@@ -45,8 +45,8 @@ def clone_driver(
 ) -> tuple[SteeringModel, TrainingReport]:
     random = np.random.default_rng(seed)
     kept = trim_bins(training_set.curvatures, per_bin, random)
-    # Stretches are held out, since single pictures would have near twins in training.
-    held = np.arange(len(kept)) * _STRETCHES // len(kept) % 5 == 2
+    # Whole segments are held out, since neighbouring pictures are nearly the same.
+    held = np.arange(len(kept)) * _SEGMENTS // len(kept) % 5 == 2
     training, validation = kept[~held], kept[held]
     unit = max(_root_mean_square(training_set.curvatures[training]), 1e-6)
     weights = initial_weights(header.design, random)
@@ -68,9 +68,11 @@ def clone_driver(
 
 
 def trim_bins(curvatures: Array, most: int, random: np.random.Generator) -> Array:
-    """The indexes left when no bin keeps more than `most`, lest driving straight drown the rest."""
-    reach = np.quantile(abs(curvatures), 0.99)
-    bins = np.digitize(curvatures, np.linspace(-reach, reach, _BINS + 1)[1:-1])
+    """The indexes left when each bin keeps at most `most`, so that driving straight does not
+    dominate.
+    """
+    extent = np.quantile(abs(curvatures), 0.99)
+    bins = np.digitize(curvatures, np.linspace(-extent, extent, _BINS + 1)[1:-1])
     kept = [random.permutation(np.flatnonzero(bins == each))[:most] for each in range(_BINS)]
     return np.sort(np.concatenate(kept))
 

@@ -19,7 +19,7 @@ from vgatewayd.signals.vehicle import Vehicle
 FEWEST_PICTURES = 100
 _MOST_PICTURES = 30_000  # 1.2 GB. A longer drive's pictures are taken farther apart.
 _LEAST_INTERVAL_S = 0.09  # Closer pictures are near copies.
-_SLOWEST_MPS = 2.0  # Parking and waiting say nothing of following a road.
+_SLOWEST_MPS = 2.0  # Pictures of parking or waiting do not show how to follow a road.
 
 
 class Series(NamedTuple):

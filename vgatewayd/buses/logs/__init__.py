@@ -20,12 +20,12 @@ from vgatewayd.buses.logs.batches import (
 )
 from vgatewayd.buses.logs.content import read_chunks
 from vgatewayd.buses.logs.formats import reader_for
-from vgatewayd.buses.logs.times import judge_times
+from vgatewayd.buses.logs.times import check_times
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import Frames
 
 MAX_GIGABYTES = 64
-HEAD_BYTES = 2**16  # in which a log must show its format
+HEAD_BYTES = 2**16  # A log's format is recognised from this many bytes.
 
 BusOf = Callable[[str], int | None]
 
@@ -37,7 +37,7 @@ def read_log(
     defects: Counter[str] = Counter()
     strangers: set[str] = set()
     any_read = False
-    complaint, batches = judge_times(_batches(path, defects))
+    complaint, batches = check_times(_batches(path, defects))
     if complaint and needs_times:
         raise InputError(f"{path}: {complaint}")
     if complaint:

@@ -33,13 +33,13 @@ UNKNOWN_CHANNEL = "log_unknown_channel"
 
 
 class LogError(Exception):
-    """Why a log cannot be read, and the mend. The caller adds the file's name."""
+    """Why a log cannot be read, and what to do about it. The caller adds the file's name."""
 
 
 class LogBatch(NamedTuple):
     frames: Frames  # `bus` is an index into `channels`
     channels: list[str]
-    unit_is_assumed: bool = False  # of the times
+    unit_is_assumed: bool = False  # The format does not state the unit of its times.
 
 
 # It takes all of a log's bytes in chunks, and counts what it skips by cause.

@@ -51,7 +51,10 @@ def _blf_messages(stream: "_ChunkFile", defects: Counter[str]) -> Iterator[can.M
 
 
 class _ChunkFile:
-    """Chunks as a file, for a reader that trusts the sizes it finds."""
+    """Presents chunks as a file.
+
+    It limits each read, since python-can trusts the sizes in a BLF.
+    """
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = chunks
@@ -84,7 +87,7 @@ def read_mf4(chunks: Iterator[bytes], defects: Counter[str]) -> Iterator[LogBatc
     if not importlib.util.find_spec("asammdf"):
         raise LogError("is MF4, which needs an extra: pip install 'vgatewayd[mf4]'")
     logging.getLogger("asammdf").setLevel(logging.CRITICAL)
-    # asammdf seeks in the file, and goes by its name.
+    # asammdf needs a file that it can seek in, with a name that ends in `.mf4`.
     with tempfile.TemporaryDirectory(prefix="vgatewayd-") as folder:
         copy = Path(folder, "log.mf4")
         with copy.open("wb") as file:
@@ -102,9 +105,10 @@ def _mf4_messages(path: Path, defects: Counter[str]) -> Iterator[can.Message]:
         with reader:
             yield from reader
         return
-    except Exception as error:  # It lets errors of every type through,
+    except Exception as error:  # asammdf raises errors of every type.
         cause = str(error).replace(str(path), "it")[:200]
-        sys.unraisablehook = lambda _: None  # and a half-opened file fails again as it is freed.
+        # A half-opened file raises another error as it is freed.
+        sys.unraisablehook = lambda _: None
     gc.collect()
     sys.unraisablehook = usual_hook
     if not (never_closed and reader):

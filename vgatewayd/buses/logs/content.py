@@ -9,10 +9,10 @@ from typing import BinaryIO
 from vgatewayd.buses.logs.batches import CUT_SHORT, LogError
 
 CHUNK_BYTES = 2**18
-MAX_LINE_MEGABYTES = 16  # also the most zeros that a power cut may leave in place of data
+MAX_LINE_MEGABYTES = 16  # It also limits the zeros that a power cut may leave in place of data.
 
 _GZIP_START = b"\x1f\x8b"
-_MOST_ZIPPED_ZEROS = 2**18  # in a row: deflate starts a new block sooner
+_MOST_ZIPPED_ZEROS = 2**18  # Valid gzip data has fewer zeros in a row than this.
 _GZIP_FORMAT = 16 + zlib.MAX_WBITS
 
 
@@ -23,7 +23,7 @@ def read_chunks(file: BinaryIO, defects: Counter[str]) -> Iterator[bytes]:
 
 
 def _unzip(chunks: Iterator[bytes], defects: Counter[str]) -> Iterator[bytes]:
-    """Zeros at the end are held back. Where they stand for lost data, they unzip to false lines."""
+    """Trailing zeros are held back, since those left by a power cut would unzip to false lines."""
     member, zeros = zlib.decompressobj(_GZIP_FORMAT), b""
     for chunk in chunks:
         if not (body := chunk.rstrip(b"\0")):

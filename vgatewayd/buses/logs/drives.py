@@ -14,8 +14,9 @@ from vgatewayd.core.errors import InputError
 from vgatewayd.core.frames import Frames
 
 ANY_CHANNEL = "any"  # as candump calls it
-GLANCE_FRAMES = 5000  # are enough to tell which channels a log has
-CLOCK_STEP_S = 2.0  # Less than this is frames out of order; more is the logger's clock being set.
+GLANCE_FRAMES = 5000  # This many frames show which channels a log has.
+# A smaller step back is frames out of order. A larger one is the logger's clock being set.
+CLOCK_STEP_S = 2.0
 
 
 def log_config(dbcs: Sequence[Path], config_path: Path | None, logs: Sequence[Path] = ()) -> Config:

@@ -21,5 +21,6 @@ def message_row(message: Message, shift: int = 0) -> LogRow:
         | BIT_RATE_SWITCH * message.bitrate_switch
     )
     data = bytes(min(message.dlc, 8)) if message.is_remote_frame else bytes(message.data)
-    can_id = 0 if message.is_error_frame else message.arbitration_id  # not Linux's error class
+    # An error frame's ID here is not one of Linux's error classes.
+    can_id = 0 if message.is_error_frame else message.arbitration_id
     return LogRow(message.timestamp, str(number), can_id, flags, data)

@@ -30,7 +30,8 @@ def screen_parser(head: str) -> "ScreenParser | None":
             "The log has no times, so its frames are taken as 1 ms apart and verdicts on it may be"
             " wrong. Record with `candump -l`."
         )
-    # `-t d` prints gaps just as `-t z` prints times, but only gaps keep falling.
+    # `-t d` prints intervals in the same form as `-t z` prints times. Only intervals often
+    # decrease.
     falls = sum(later < earlier for earlier, later in pairwise(times))
     return ScreenParser(times_are_gaps=falls > len(times) / 10 and max(times) < "100.")
 

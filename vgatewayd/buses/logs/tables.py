@@ -98,7 +98,7 @@ class TableParser:
     columns: list[str]
     make_row: Callable[[Cells], LogRow]
     _past_header: bool = False
-    _tries_left: float = MAX_TRIES  # to read a first row
+    _tries_left: float = MAX_TRIES  # Reading fails if none of the first rows can be read.
 
     def __call__(self, lines: bytes, defects: Counter[str]) -> LogBatch:
         rows = list(self._rows(lines.decode(errors="replace").splitlines(), defects))
@@ -109,7 +109,7 @@ class TableParser:
             if line.strip() == self.header:
                 self._past_header = True
             elif line.strip(f' "{self.delimiter}'):
-                try:  # A line at a time, so that a stray quote spoils no other.
+                try:  # Each line is parsed alone, so that a stray quote affects no other.
                     cells = next(csv.reader([line], delimiter=self.delimiter))
                     yield self.make_row(
                         dict(zip(self.columns, map(str.strip, cells), strict=False))

@@ -45,7 +45,7 @@ def _read_lines(
 
 
 def _looks_cut(line: bytes, frames: Frames, earlier: Frames) -> bool:
-    """Judges a last line that reads well but has no line end, as editors also save it."""
+    """Whether a last line with no line end is cut short, or was only saved so by an editor."""
     if not len(frames) or frames["flags"][0] & REMOTE:
         return False
     lengths = earlier["length"][earlier["id"] == frames["id"][0]]

@@ -1,4 +1,4 @@
-"""Finds a log whose times no bus could have had."""
+"""Finds time stamps that cannot be right."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -13,7 +13,7 @@ FASTEST_BIT_S = 1e-6  # of classic CAN
 FRAMING_BITS = 47  # of a standard frame, with the pause after it
 
 
-def judge_times(batches: Iterator[LogBatch]) -> tuple[str | None, Iterator[LogBatch]]:
+def check_times(batches: Iterator[LogBatch]) -> tuple[str | None, Iterator[LogBatch]]:
     """What is wrong with the times of the first batch, if anything, and all the batches."""
     first = next(batches, None)
     return (_complaint(first), chain([first], batches)) if first else (None, batches)
@@ -26,7 +26,7 @@ def _complaint(batch: LogBatch) -> str | None:
     span_s = np.ptp(frames["time"])
     if not span_s:
         return f"its first {len(frames)} frames all have the same time; record it with time stamps"
-    # Only a guessed unit is held to a bit rate, since a virtual bus has none.
+    # The bit rate is checked only where the unit is assumed, since a virtual bus has no limit.
     if batch.unit_is_assumed:
         has_classic_data = frames["flags"] & (FD | REMOTE) == 0
         bits = FRAMING_BITS + 8.0 * frames["length"] * has_classic_data

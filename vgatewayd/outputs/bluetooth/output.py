@@ -72,7 +72,8 @@ class BluetoothOutput:
                 async with await self._open_adapter(self._find_adapter()) as adapter:
                     await self._serve(adapter)
                 cause = "the adapter went away"
-            except Exception as error:  # Bumble's transports raise every kind, even this one.
+            # Bumble's transports raise errors of every type, even a bare Exception.
+            except Exception as error:
                 cause = str(error) or type(error).__name__
             if cause != self._reported:
                 log.warning(

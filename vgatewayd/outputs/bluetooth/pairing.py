@@ -1,4 +1,4 @@
-"""Which phones are told anything: those that once typed the passkey from the daemon's log.
+"""Pairing. Only a phone that has entered the passkey from the daemon's log gets any data.
 
 Bumble calls any encrypted link authenticated, even after a pairing with no passkey, which anyone
 nearby can do. So trust rests on the keys that the pairing made.
@@ -14,7 +14,8 @@ from bumble.keys import JsonKeyStore, PairingKeys
 from bumble.pairing import PairingConfig, PairingDelegate
 from bumble.utils import AsyncRunner
 
-PAIR_WITHIN_S = 120.0  # A stranger's connection keeps the driver's phone out, so it is ended.
+# An unpaired connection is then ended, since it would keep the driver's phone out.
+PAIR_WITHIN_S = 120.0
 
 log = structlog.get_logger()
 

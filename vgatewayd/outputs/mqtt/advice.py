@@ -1,4 +1,4 @@
-"""What to mend, for each way in which a connection to a broker fails."""
+"""Advice for each way in which a connection to a broker fails."""
 
 import re
 

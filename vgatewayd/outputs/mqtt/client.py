@@ -40,7 +40,7 @@ Result = TypeVar("Result")
 
 
 class BrokerError(InputError):
-    """The broker is away, or turns us away."""
+    """The broker cannot be reached, or refuses the connection."""
 
 
 class _HandshakeError(MqttError):
@@ -57,7 +57,10 @@ def offline_status(vehicle: str) -> Packet:
 
 
 def new_client_id() -> str:
-    """Random, since all that is stored is cloned with the SD card. Any broker takes 23 letters."""
+    """A random ID, since a stored one would be cloned with the SD card.
+
+    Any broker takes 23 letters.
+    """
     return f"vgatewayd{secrets.token_hex(7)}"
 
 
@@ -68,8 +71,8 @@ def give_up(packet: Packet, reason: str) -> None:
 class Client(aiomqtt.Client):
     """aiomqtt's client, for links that fail.
 
-    As it comes, it takes a refusal for an acknowledgement, keeps the socket of a failed handshake,
-    and says goodbye after an error, which makes the broker discard the last will. It also
+    Unchanged, it takes a refusal for an acknowledgement, keeps the socket of a failed handshake,
+    and sends DISCONNECT after an error, which makes the broker discard the last will. It also
     hides the CONNACK. Only its private methods can mend these, so its version is bounded.
     """
 
@@ -119,7 +122,7 @@ class Client(aiomqtt.Client):
                 task.cancel()
 
     async def _send_at_qos_0(self, packets: list[Packet], done: Callable[[int], object]) -> None:
-        """Nothing is acknowledged, but the answer to a later request proves that all arrived."""
+        """QoS 0 has no acknowledgement, so the answer to a later request confirms arrival."""
         for packet in packets:
             self._client.publish(*packet)
         await self.unsubscribe(_UNUSED_FILTER)

@@ -2,7 +2,7 @@
 
 import re
 
-from vgatewayd.signals.roles import Quantity
+from vgatewayd.signals.roles import Quantity, names
 from vgatewayd.signals.roles.units import unit_of
 from vgatewayd.signals.signal import Signal
 
@@ -46,10 +46,6 @@ _AS_TOTALS = {
     "energy_storage": "energy",
     "volume_storage": "volume",
 }
-# A unit cannot tell an odometer from a range, or hours run from hours left.
-_COUNTS_UP = re.compile(r"odo(?!r)|mileage|kilometerstand|total.*(dist|hours|used)", re.IGNORECASE)
-_COUNTS_DOWN = re.compile(r"remain|left|range|until|service|maint|empty", re.IGNORECASE)
-_STATE_OF_CHARGE = re.compile(r"(?<![A-Z])SOC(?![A-Z])|S[oO]C|(?i:state_?of_?charge)")
 
 
 def measurement_options(signal: Signal) -> dict[str, str]:
@@ -60,11 +56,10 @@ def measurement_options(signal: Signal) -> dict[str, str]:
     if signal.quantity is Quantity.TEMPERATURE:
         spelling = _BARE_DEGREES.get(spelling, spelling)
     device_class, unit = _SPELLINGS.get(spelling, ("", signal.unit.strip()))
-    name = signal.name.rpartition(".")[2]
-    if unit == "%" and _STATE_OF_CHARGE.search(name):
+    if unit == "%" and names.is_state_of_charge(signal.name):
         device_class = "battery"
     state_class = "measurement" if signal.is_sensor and not signal.private else ""
-    if device_class in _AS_TOTALS and _COUNTS_UP.search(name) and not _COUNTS_DOWN.search(name):
+    if device_class in _AS_TOTALS and names.counts_up(signal.name):
         device_class, state_class = _AS_TOTALS[device_class], "total_increasing"
     options = {
         "unit_of_measurement": unit,

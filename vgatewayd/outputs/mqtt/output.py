@@ -34,7 +34,7 @@ from vgatewayd.storage.spool import Spool
 
 MAX_TOPICS = 50_000
 MAX_TOPIC_BYTES = 65_535
-TURN = 200  # messages of one sort, before the other sort has its turn
+TURN = 200  # States and events take turns, each sending at most this many messages.
 FIRST_RETRY_S, LAST_RETRY_S = 0.5, 30.0
 STABLE_S = 10.0  # A connection that lasted this long starts the back-off anew.
 GOODBYE_S = 3.0
@@ -43,7 +43,7 @@ LEFTOVER_S = 60.0  # An earlier run's topic that this one has not used by then i
 
 # What an earlier run's topic says until then.
 _UNHEARD = "It has not been heard since the service started."
-_NO_OPINION: dict[str, dict[str, Any]] = {
+_NOT_TESTED: dict[str, dict[str, Any]] = {
     "sensor": {"state": "unavailable", "reason": _UNHEARD},
     "part": {"state": "unknown", "reason": _UNHEARD, "suspects": [], "affects": []}
     | dict.fromkeys(("score", "psm", "rps")),
@@ -168,7 +168,8 @@ class MqttOutput:
             self.connected = False
 
     async def _send(self, client: Client) -> None:
-        for _ in range(len(self._due) // TURN):  # Whoever reads an event should find the states.
+        # The states go first, so that a subscriber has them when an event comes.
+        for _ in range(len(self._due) // TURN):
             await self._send_states(client)
         while (has_work := self._due or self._next_events()) or not self._stopping:
             if not has_work:
@@ -199,7 +200,9 @@ class MqttOutput:
             await client.send(packets, done, self._note_refusal)
 
     def _note_refusal(self, packet: Packet, reason: str) -> None:
-        """Some brokers hang up after a refusal, so others' topics must not keep events waiting."""
+        """Some brokers hang up after a refusal, so topics outside the vehicle's own are paused, and
+        events go on.
+        """
         if self._is_own(packet.topic):
             give_up(packet, reason)
         self._confined_until = time.monotonic() + CONFINED_S
@@ -256,8 +259,8 @@ class MqttOutput:
             self._drops["mqtt_topics"] += 1
             return
         self._leftovers.add(topic)
-        if kind in _NO_OPINION:
-            payload = {"schema": SCHEMA, "time": round(time.time(), 3), **_NO_OPINION[kind]}
+        if kind in _NOT_TESTED:
+            payload = {"schema": SCHEMA, "time": round(time.time(), 3), **_NOT_TESTED[kind]}
             self._due[topic] = Packet(topic, encode(payload), retain=True)
             self._work.set()
 
@@ -267,7 +270,7 @@ class MqttOutput:
             return
         filters = [f"{self.root}/{kind}/+" for kind in _NAMED_KINDS]
         await client.subscribe([(topic_filter, 0) for topic_filter in filters])
-        # The retained messages are on their way. To stay would only bring back all that we send.
+        # The retained messages are on their way. Staying subscribed would only echo our own.
         await client.unsubscribe(filters)
         await asyncio.sleep(LEFTOVER_S)
         for topic in self._leftovers - self._retained.keys():

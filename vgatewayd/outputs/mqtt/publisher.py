@@ -1,4 +1,4 @@
-"""Publishes a replay. Unlike the daemon it can wait, so it needs no spool and skips nothing."""
+"""Publishes a replay. It can wait for the broker, so it needs no spool and skips nothing."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Iterator

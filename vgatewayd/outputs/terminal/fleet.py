@@ -24,7 +24,10 @@ class Fleet:
         self.unreadable = 0
 
     def take(self, whole_topic: str, content: bytes) -> Text | None:
-        """Take any bytes from the broker. Gives a line if they are news to a person."""
+        """Take a message from the broker.
+
+        Returns a line to show if it is an event or a new status.
+        """
         _, level, topic = whole_topic.split("/", 2)
         name = unquote(level)
         if not content:

@@ -1,4 +1,7 @@
-"""`watch`: a live table in a terminal; anywhere else, the table once and then a line for news."""
+"""`watch`: a live table in a terminal.
+
+Other output gets the table once, and then a line for each change.
+"""
 
 import asyncio
 import time
@@ -29,7 +32,8 @@ class Watcher:
         self._fleet = Fleet()
         self._console = Console()
         self._outage: Text | None = None
-        self._retained_at: float | None = None  # or when it subscribed
+        # The time of the last retained message, or of subscribing.
+        self._retained_at: float | None = None
         self._news: list[Text] = []
 
     async def run(self, *, once: bool) -> None:

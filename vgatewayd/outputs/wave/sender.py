@@ -24,7 +24,7 @@ from vgatewayd.signals.windows import WINDOW_S
 if TYPE_CHECKING:
     from vgatewayd.outputs.capture import Capture
 
-MAX_WAITING = 8  # records; a newer one says all that an older one did
+MAX_WAITING = 8  # Older records are dropped past this, since a newer one replaces them.
 SEND_TIMEOUT_S = 1.0
 ROUNDING_S = 0.001  # of a message's time
 
@@ -46,7 +46,8 @@ class WaveSender:
         self._config, self._vehicle, self._signals = config, vehicle, signals
         self._drops, self._capture = drops, capture
         self._address = b"\x02" + hashlib.sha256(vehicle.encode()).digest()[:5]
-        self._news: deque[tuple[float, Message]] = deque()  # what awaits its window, and when
+        # These messages wait, with their times, for their window to close.
+        self._news: deque[tuple[float, Message]] = deque()
         self._verdicts: dict[tuple[str, str], Payload] = {}
         self._means: Array | None = None
         self._next_time = -math.inf
@@ -95,7 +96,8 @@ class WaveSender:
                 value = None if verdict and state == "unavailable" else mean
                 yield Item("sensor", signal.name, state, value, is_suspected)
             elif not signal.private and (is_suspected or state in ("suspect", "faulty")):
-                # Anyone can hear a record, and an unknown signal might give the vehicle away.
+                # Anyone can receive a record, and an unknown signal's value might identify the
+                # vehicle.
                 yield Item("sensor", signal.name, state, None, is_suspected)
 
     def _make_record(self, time: float) -> None:
@@ -131,7 +133,7 @@ class WaveSender:
     async def _deliver(
         self, send: Callable[[str, Sequence[bytes]], None], place: str, pieces: Sequence[bytes]
     ) -> None:
-        """Each record opens its own socket, so a radio or a name that comes back needs no care."""
+        """Each record opens its own socket, so sending resumes when a lost radio returns."""
         try:
             await asyncio.to_thread(send, place, pieces)
             self._failing.discard(place)

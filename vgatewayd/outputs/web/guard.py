@@ -1,7 +1,7 @@
 """Who may see the dashboard.
 
 A web page elsewhere can point a name of its own at this machine (DNS rebinding), so only known
-names are answered. An IP address cannot be pointed anywhere, so any is.
+names are answered. An IP address cannot be rebound, so a request to any address is answered.
 """
 
 import hashlib

@@ -12,7 +12,7 @@ _SCRIPTS = ("uplot/uPlot.iife.min.js", "elements.js", "charts.js", "events.js", 
 
 
 def render_page(*main_scripts: str) -> str:
-    """The page, open at its end for `data_block`s. Its policy lets only its own script run."""
+    """The page, to which `data_block`s may be appended. Its policy lets only its own script run."""
     style = "\n".join(map(_read, _STYLES))
     licence = f"/*\n{_read('uplot/LICENSE')}*/"
     script = "\n".join(['"use strict";', licence, *map(_read, (*_SCRIPTS, *main_scripts))])

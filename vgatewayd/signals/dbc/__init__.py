@@ -106,10 +106,10 @@ def _limit_multiplexer_values(path: Path, text: str) -> None:
 
 
 def _parse_dbc(text: str) -> tuple[Database, Notes]:
-    """Changes no more than it must: nothing, else the defects, else all attributes as well."""
+    """Try the text as it is, then with its defects mended, and then also without its attributes."""
     if not any(pattern.search(text) for pattern in _TREACHEROUS):
         with suppress(Exception):
-            # One more statement, since the parser overlooks an unfinished last one.
+            # A statement is appended, since the parser ignores an unfinished last one.
             return _parse(text + "\nBS_:\n", "dbc"), Notes()
     notes = Notes()
     with suppress(Exception):

@@ -103,7 +103,7 @@ def _fits(signal: Signal, message: Message, notes: Notes) -> bool:
 
 
 def _walk(message: Message, tree: Sequence[Any], used: int, reached: dict[str, bool]) -> None:
-    """Notes of each signal that a frame can hold whether it overlaps another in that frame."""
+    """Record in `reached` each signal that a frame can hold, and whether it overlaps another."""
     branches: list[Sequence[Any]] = []
     for name in tree:
         if isinstance(name, dict):

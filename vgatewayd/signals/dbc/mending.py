@@ -54,7 +54,7 @@ class _Mender:
         self._definitions: dict[str, _Definition] = {}
 
     def rewrite(self, text: str, attributes: bool) -> str:
-        # What is referred to comes in an earlier round than what refers to it.
+        # Definitions are written in an earlier round than the statements that refer to them.
         rounds: list[dict[str, Callable[[str], str | None]]] = [
             {"BO_": self._message_line, "SG_": self._signal, "": self._junk},
             {"BA_DEF_": self._definition} if attributes else {},

@@ -52,7 +52,7 @@ def true_name(name: str) -> str:
 
 
 def word(name: str) -> str:
-    """A name that the parser takes: the name itself, or a disguise that `true_name` undoes."""
+    """A name that the parser accepts: the name itself, or an encoding that `true_name` undoes."""
     is_plain = name.isascii() and name.isidentifier() and not re.fullmatch(_KEYWORD, name)
     return name if is_plain else _DISGUISE + name.encode().hex()
 

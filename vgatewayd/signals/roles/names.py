@@ -60,6 +60,10 @@ _NO_READING = re.compile(
     r"|\bnot (available|avail|valid|supported)\b|\bno (data|signal|value)\b|\bnicht verfuegbar\b"
 )
 _FAULT = re.compile(r"\b(faulty?|error|fail(ed|ure)?|fehler)\b")
+# A unit cannot tell an odometer from a range, or hours run from hours left.
+_COUNTS_UP = re.compile(r"odo(?!r)|mileage|kilometerstand|total.*(dist|hours|used)", re.IGNORECASE)
+_COUNTS_DOWN = re.compile(r"remain|left|range|until|service|maint|empty", re.IGNORECASE)
+_STATE_OF_CHARGE = re.compile(r"(?<![A-Z])SOC(?![A-Z])|S[oO]C|(?i:state_?of_?charge)")
 _FEWEST_SENSOR_BITS = 5
 
 
@@ -81,6 +85,16 @@ def guesses(message_name: str, signal_name: str, quantity: Quantity) -> dict[str
     if _WANTED.search(name):
         found["origin"] = Origin.COMMANDED
     return {field: value for field, value in found.items() if value}
+
+
+def counts_up(name: str) -> bool:
+    """Whether a `Message.Signal` is a total that only grows, such as an odometer."""
+    own = name.rpartition(".")[2]
+    return bool(_COUNTS_UP.search(own)) and not _COUNTS_DOWN.search(own)
+
+
+def is_state_of_charge(name: str) -> bool:
+    return bool(_STATE_OF_CHARGE.search(name.rpartition(".")[2]))
 
 
 def named_statuses(spec: Spec) -> dict[int, int]:

@@ -38,7 +38,10 @@ _RAW_BITS = 24  # A bare number so wide can hold a coordinate or three letters o
 
 
 def is_harmless(quantity: Quantity, spelling: str) -> bool:
-    """Whether it is a reading of the machine. A total is not: an odometer tells vehicles apart."""
+    """Whether it is a physical reading.
+
+    A total is not, since an odometer can identify a vehicle.
+    """
     is_physical = quantity not in (Quantity.OTHER, Quantity.TOTAL)
     return is_physical or bool(_HARMLESS_UNIT.fullmatch(plain_unit(spelling)))
 
@@ -63,7 +66,7 @@ def may_be_private(message: Message, spec: Spec, quantity: Quantity, spelling: s
 
 @cache
 def _in_degrees(unit: str) -> float:
-    """One of the unit, or 0 if it is no angle."""
+    """The unit's size in degrees, or 0 if it is not an angle."""
     return next((size for angle, size in _ANGLES.items() if re.fullmatch(angle, unit)), 0.0)
 
 

@@ -76,7 +76,7 @@ def role_of(
 
 
 def _attributes(message: Message, spec: Spec) -> Fields:
-    """A maker's DBC may use one of these names for something else, so a misfit is left out."""
+    """A maker's DBC may use these names for something else, so an invalid value is ignored."""
     fields: Fields = {}
     given = spec.dbc.attributes if spec.dbc else {}
     for name in _ATTRIBUTES.keys() & given.keys():

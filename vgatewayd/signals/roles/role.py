@@ -32,7 +32,10 @@ class Role:
 
     @cached_property
     def known(self) -> "Role":
-        """The role without its guesses. Whatever makes a verdict bolder must come from here."""
+        """The role without its guesses.
+
+        Anything that can raise or sharpen an alarm must use this.
+        """
         plain = Role(self.unit.quantity, self.unit, private=self.private)
         unguessed = {name: getattr(plain, name) for name in self.guessed}
         return replace(self, guessed=frozenset(), **unguessed)
