@@ -177,7 +177,7 @@ def test_only_events_into_and_out_of_trouble_are_listed():
     assert (finding.worst["state"], finding.latest["state"], finding.times) == ("faulty", "ok", 2)
 
 
-def test_every_state_that_the_judges_call_harmless_is_shown_so():
+def test_every_state_that_the_monitors_call_harmless_is_shown_so():
     for states in SEVERITY.values():
         assert all(bool(trouble(state)) == (rank >= ALARMING) for state, rank in states.items())
     assert [result for result in Result if not trouble(result)] == [Result.ANSWERED]

@@ -13,7 +13,7 @@ MAX_EVENTS = 200
 # The DBCs limit all other names, but a noisy bus can produce any trouble code.
 MAX_CODES_FOUND = 500
 
-_WELL = {"ok", "safe", "good", "up", "cleared", "online", "answered"}
+_WELL = {"ok", "safe", "good", "normal", "up", "cleared", "online", "answered"}
 _NO_VERDICT = {None, "unknown", "unavailable", "asleep", "offline"}
 _GRAVE = {"faulty", "danger", "down", "bus-off"}
 

@@ -17,7 +17,7 @@ MAX_DAMAGED = 5  # files that are kept; after that the newest is replaced
 Rows = dict[str, dict[int, bytes]]  # for each table, JSON by the event's number
 
 
-class DamagedError(Exception):
+class DamagedSpoolError(Exception):
     pass
 
 
@@ -46,7 +46,7 @@ def read_rows(path: Path) -> tuple[Rows, str | None]:
                     trouble = str(error)
             if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 trouble = "its structure is broken"
-    except (sqlite3.Error, OSError, UnicodeDecodeError, DamagedError) as error:
+    except (sqlite3.Error, OSError, UnicodeDecodeError, DamagedSpoolError) as error:
         trouble = str(error)
     return rows, trouble
 
@@ -69,7 +69,7 @@ class SpoolFile:
         try:
             try:
                 self._commit(rows)
-            except (sqlite3.DatabaseError, UnicodeDecodeError, DamagedError) as error:
+            except (sqlite3.DatabaseError, UnicodeDecodeError, DamagedSpoolError) as error:
                 if _blames_the_disk(error):
                     raise
                 trouble, self._damaged = str(error), True
@@ -121,7 +121,9 @@ def _tables(database: sqlite3.Connection) -> tuple[str, ...]:
     (version,) = database.execute("PRAGMA user_version").fetchone()
     is_foreign = version == 0 and database.execute("SELECT 1 FROM sqlite_master").fetchone()
     if is_foreign or version not in _TABLES_OF_VERSION:
-        raise DamagedError(f"its format is version {version}, and this program reads {VERSION}")
+        raise DamagedSpoolError(
+            f"its format is version {version}, and this program reads {VERSION}"
+        )
     return _TABLES_OF_VERSION[version]
 
 

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from vgatewayd.assist.steering.design import Car, NetworkDesign
+from vgatewayd.assist.steering.design import NetworkDesign, SteeringGeometry
 from vgatewayd.assist.steering.header import SteeringHeader
 from vgatewayd.assist.steering.model import SteeringModel
 from vgatewayd.assist.steering.networks import initial_weights
@@ -32,6 +32,8 @@ def recorded_vehicle(recording):
 @pytest.fixture(scope="session")
 def untrained_model(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "untrained.model"
-    header = SteeringHeader(design=NetworkDesign(), car=Car(), angle=ANGLE, speed=SPEED, unit=0.1)
+    header = SteeringHeader(
+        design=NetworkDesign(), car=SteeringGeometry(), angle=ANGLE, speed=SPEED, unit=0.1
+    )
     SteeringModel(header, initial_weights(NetworkDesign(), np.random.default_rng(0))).save(path)
     return path

@@ -12,7 +12,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from tests.support.mosquitto import Mosquitto
-from vgatewayd.assist.steering.design import Car, NetworkDesign
+from vgatewayd.assist.steering.design import NetworkDesign, SteeringGeometry
 from vgatewayd.assist.steering.model import load_model
 from vgatewayd.assist.steering.pictures import crop, read_video
 from vgatewayd.assist.steering.recording import ANGLE, SPEED, record, training_drives
@@ -62,7 +62,7 @@ def test_the_actual_steering_is_given_only_while_it_can_be_trusted(
     catalog, now = recorded_vehicle.catalog(), [0]
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
     output = SteeringOutput(Steering(model=untrained_model, camera=tmp_path), catalog, print)
-    degrees = Car().degrees(0.01, 10)
+    degrees = SteeringGeometry().degrees(0.01, 10)
     output.take(step(catalog, degrees, 36))
     payload = output.message(0.01).payload
     expected = {"angle_deg": round(degrees, 1), "curvature_per_m": 0.01}

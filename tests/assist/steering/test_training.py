@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from vgatewayd.assist.steering.design import Car, NetworkDesign
+from vgatewayd.assist.steering.design import NetworkDesign, SteeringGeometry
 from vgatewayd.assist.steering.header import SteeringHeader
 from vgatewayd.assist.steering.model import SteeringModel, load_model
 from vgatewayd.assist.steering.networks import initial_weights
@@ -33,7 +33,7 @@ def test_a_tiny_training_learns_to_steer_to_the_bright_side(design):
     sides = np.random.default_rng(0).choice([-1, 1], 100)
     crops = (100 - 80 * sides[:, None] * np.linspace(-1, 1, WIDTH)).astype(np.uint8)
     crops = np.tile(crops[:, None, :, None], (1, HEIGHT, 1, 3))
-    header = SteeringHeader(design=design, car=Car(), angle="A.a", speed="A.v")
+    header = SteeringHeader(design=design, car=SteeringGeometry(), angle="A.a", speed="A.v")
     _, report = clone_driver(
         TrainingSet(crops, sides * 0.02), header, steps=40, per_bin=400, mirror=True, seed=0
     )

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from vgatewayd.assist.steering.design import Car, NetworkDesign
+from vgatewayd.assist.steering.design import NetworkDesign, SteeringGeometry
 from vgatewayd.assist.steering.pictures import crop
 from vgatewayd.assist.steering.recording import ANGLE, SPEED
 from vgatewayd.assist.steering.training_set import Series, read_steering, read_training_set
@@ -15,11 +15,11 @@ def steering(recording, recorded_vehicle):
 
 
 def training_set(source, steering, fps=None, offset_s=0):
-    return read_training_set(source, steering, NetworkDesign(), Car(), fps, offset_s)
+    return read_training_set(source, steering, NetworkDesign(), SteeringGeometry(), fps, offset_s)
 
 
 def test_the_angle_is_the_papers_formula():
-    car = Car(wheelbase=2.5, steering_ratio=16, slip=0.002)
+    car = SteeringGeometry(wheelbase=2.5, steering_ratio=16, slip=0.002)
     assert car.degrees(1 / 100, 20) == pytest.approx(np.degrees(0.01 * 2.5 * 16 * 1.8))
 
 

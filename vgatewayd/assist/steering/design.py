@@ -37,7 +37,7 @@ class NetworkDesign(Section):
         return self
 
 
-class Car(Section):
+class SteeringGeometry(Section):
     """Relates the steering wheel to the curvature, the inverse turning radius. Left is positive."""
 
     wheelbase: float = Field(2.7, gt=0)  # m

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 
-from vgatewayd.assist.steering.design import Car, NetworkDesign
+from vgatewayd.assist.steering.design import NetworkDesign, SteeringGeometry
 from vgatewayd.config.section import Section
 from vgatewayd.core.errors import InputError
 
@@ -17,7 +17,7 @@ MEND = "make one with `vgatewayd steering learn`"
 class SteeringHeader(Section):
     version: Literal[1] = 1
     design: NetworkDesign
-    car: Car
+    car: SteeringGeometry
     angle: str  # the signals that it was learned from
     speed: str
     unit: float = 1.0  # the curvature, in 1/m, for which the network gives 1

@@ -11,7 +11,7 @@ import numpy as np
 
 from vgatewayd import DATA
 from vgatewayd.assist.steering.camera import HEIGHT, WIDTH
-from vgatewayd.assist.steering.design import Car
+from vgatewayd.assist.steering.design import SteeringGeometry
 from vgatewayd.assist.steering.driving import STEP_S, expert_curvature, start_drive
 from vgatewayd.assist.steering.tracks import TRAINING_CASES, build_road
 from vgatewayd.buses.logs.writing import candump_text
@@ -57,7 +57,10 @@ def record(folder: Path, moments: Iterable[tuple[Array, float, float]]) -> None:
     frames = []
     for index, (picture, curvature, speed_mps) in enumerate(moments):
         video.write(picture)
-        for name, value in ((ANGLE, Car().degrees(curvature, speed_mps)), (SPEED, speed_mps * 3.6)):
+        for name, value in (
+            (ANGLE, SteeringGeometry().degrees(curvature, speed_mps)),
+            (SPEED, speed_mps * 3.6),
+        ):
             message_name, signal = name.split(".")
             message = messages[message_name]
             data = message.encode({each.name: 0 for each in message.signals} | {signal: value})

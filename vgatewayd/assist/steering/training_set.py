@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.assist.steering.controls import FRESH_S, find_controls
-from vgatewayd.assist.steering.design import Car, NetworkDesign
+from vgatewayd.assist.steering.design import NetworkDesign, SteeringGeometry
 from vgatewayd.assist.steering.pictures import crop, read_folder, read_video
 from vgatewayd.buses.logs.drives import read_frames
 from vgatewayd.core.errors import InputError
@@ -69,7 +69,7 @@ def read_training_set(
     source: Path,
     steering: DriverSteering,
     design: NetworkDesign,
-    car: Car,
+    car: SteeringGeometry,
     fps: float | None,
     offset_s: float,
 ) -> TrainingSet:

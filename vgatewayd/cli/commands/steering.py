@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.progress import track
 
 from vgatewayd.assist.steering import require_extra
-from vgatewayd.assist.steering.design import Activation, Car, Network, NetworkDesign
+from vgatewayd.assist.steering.design import Activation, Network, NetworkDesign, SteeringGeometry
 from vgatewayd.assist.steering.header import KEY, SteeringHeader
 from vgatewayd.assist.steering.tracks import TEST_CASES
 from vgatewayd.buses.logs.drives import log_config
@@ -33,7 +33,7 @@ Item = TypeVar("Item")
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 
 app = typer.Typer(no_args_is_help=True)
-_DESIGN, _CAR = NetworkDesign(), Car()
+_DESIGN, _CAR = NetworkDesign(), SteeringGeometry()
 
 
 @app.command()
@@ -86,7 +86,7 @@ def learn(
     try:
         crops = {"crop_top": crop_top, "crop_bottom": crop_bottom}
         design = NetworkDesign(network=network, activation=activation, dropout=dropout, **crops)
-        car = Car(wheelbase=wheelbase, steering_ratio=steering_ratio, slip=slip)
+        car = SteeringGeometry(wheelbase=wheelbase, steering_ratio=steering_ratio, slip=slip)
     except ValidationError as error:
         first = error.errors()[0]
         option = "".join(f"--{key}: ".replace("_", "-") for key in first["loc"])
