@@ -3,16 +3,15 @@
 from vgatewayd.diagnosis.model.snapshot import Snapshot
 from vgatewayd.signals.roles import Quantity
 
-_MOST_MEAN_SLIP = 1.5  # the ratio of the two sides' mean speeds; a higher one is a gear's
+_MOST_MEAN_SLIP = 1.5  # the ratio of the two sides' mean speeds; with more, a gear is between
 
 
 def outrun_shaft(snapshot: Snapshot, i: int) -> int | None:
-    """An engine that is faster than the shaft it drives is sound: the coupling slips."""
+    """The driven shaft that this engine outruns, if any. Then the coupling between them slips."""
     if snapshot.gap(i) <= 0:
         return None
-    shafts = [
-        j for j in snapshot.correlated(i) if snapshot.tested[j] and _may_drive(snapshot, i, j)
-    ]
+    heard = [j for j in snapshot.correlated(i) if snapshot.tested[j]]
+    shafts = [j for j in heard if _may_drive(snapshot, i, j)]
     return next((j for j in shafts if snapshot.gap(j) < snapshot.gap(i) / 2), None)
 
 

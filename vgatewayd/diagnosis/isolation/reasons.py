@@ -25,23 +25,21 @@ _IMPOSSIBLE = {
 }
 
 
-def finding(snapshot: Snapshot, i: int, mode: FailureMode, prediction: int = BY_ALL_SIGNALS) -> str:
+def finding(snapshot: Snapshot, i: int, mode: FailureMode, predictor: int = BY_ALL_SIGNALS) -> str:
     signal, still_s = snapshot.signals[i], snapshot.track.state[i, residual.STILL_S]
-    what = _MODES[mode].format(
-        value=_amount(snapshot, i, snapshot.value(i)), still=duration(still_s)
-    )
+    value = _amount(snapshot, i, snapshot.value(i))
+    what = _MODES[mode].format(value=value, still=duration(still_s))
     is_warming = signal.quantity is Quantity.TEMPERATURE
     when = f"after {duration(snapshot.running_s(i))} at this load" if is_warming else "at present"
-    expected = _span(snapshot, i, *snapshot.expected(i, prediction))
+    expected = _span(snapshot, i, *snapshot.expected(i, predictor))
     return f"{signal.name} {what}; {expected} is expected {when}."
 
 
 def sensor_note(snapshot: Snapshot, mode: FailureMode, contradicting: Sequence[int]) -> str:
-    why = (
-        f"A real change would show in {_names(snapshot, contradicting)} too"
-        if contradicting
-        else _IMPOSSIBLE[mode]
-    )
+    if contradicting:
+        why = f"A real change would show in {_names(snapshot, contradicting)} too"
+    else:
+        why = _IMPOSSIBLE[mode]
     return f"{why}, so check the sensor and its wiring."
 
 
@@ -60,10 +58,8 @@ def commanded_note(part: str) -> str:
 
 def unfamiliar_note(snapshot: Snapshot, i: int) -> str:
     profile = snapshot.learned.profile
-    learned = _span(
-        snapshot, i, snapshot.in_unit(i, profile.low[i]), snapshot.in_unit(i, profile.high[i])
-    )
-    value = _amount(snapshot, i, snapshot.value(i))
+    low, high = snapshot.in_unit(i, profile.low[i]), snapshot.in_unit(i, profile.high[i])
+    learned, value = _span(snapshot, i, low, high), _amount(snapshot, i, snapshot.value(i))
     return (
         f"Unfamiliar conditions: {snapshot.signals[i].name} reads {value}, "
         f"and only {learned} was learned. That may be a fault, so check the reading."

@@ -1,8 +1,9 @@
 """Whether a fault that the model found has gone.
 
-Looking well is no test, since a prediction may be too unsure to show the fault, or the fault may
-show only under load. So each reading is weighed between two hypotheses, that the signal is healthy
-and that it is as wrong as it was. A reading that fits both counts for nothing.
+A reading may look well only because its prediction is too unsure to show the fault, or because the
+fault shows only under load. So each reading is weighed between two hypotheses, that the signal is
+healthy and that it is as wrong as it was. It counts by how much better it fits the first, and so
+for nothing if it fits both equally.
 """
 
 from dataclasses import dataclass
@@ -56,35 +57,35 @@ class Retest:
         if self.mode is FailureMode.STUCK:
             return float(snapshot.track.state[i, residual.STILL_S] < HEAL_S / 2)
         predictions = snapshot.track.predictions[i]
-        kind = min(BY_ALL_SIGNALS, BY_OTHER_PARTS, key=lambda kind: predictions[kind, STD])
-        error = self._error_if_faulty(snapshot, i, kind)
-        ratio = error * (error / 2 - snapshot.gap(i, kind)) / predictions[kind, STD] ** 2
+        predictor = min(BY_ALL_SIGNALS, BY_OTHER_PARTS, key=lambda k: predictions[k, STD])
+        error = self._error_if_faulty(snapshot, i, predictor)
+        ratio = error * (error / 2 - snapshot.gap(i, predictor)) / predictions[predictor, STD] ** 2
         return float(np.clip(ratio, -1, 1))
 
-    def _error_if_faulty(self, snapshot: Snapshot, i: int, kind: int) -> float:
+    def _error_if_faulty(self, snapshot: Snapshot, i: int, predictor: int) -> float:
         """The least standardised error that the fault would give at present."""
         profile, (low, high) = snapshot.learned.profile, self.expected
         middle, std = (low + high) / 2, float(profile.std[i])
         error = np.copysign(max(abs(self.value - middle), high - middle), self.value - middle)
         error /= std
         if self.is_from_earlier_drive:
-            error -= _anchor_effect(snapshot, i, kind, error)
+            error -= _anchor_effect(snapshot, i, predictor, error)
         # The fault may be a gain, or need load, and so be smaller lower down in the range.
         then = (middle - float(profile.mean[i])) / std - profile.low[i]
-        now = snapshot.track.predictions[i, kind, EXPECTED] - profile.low[i]
+        now = snapshot.track.predictions[i, predictor, EXPECTED] - profile.low[i]
         return float(error * np.clip(now / then, 0, 1) if then > 0 else error)
 
 
-def _anchor_effect(snapshot: Snapshot, i: int, kind: int, error: float) -> float:
+def _anchor_effect(snapshot: Snapshot, i: int, predictor: int, error: float) -> float:
     """How far a prediction follows an error that was in the drive's first reading already."""
     sensors, slow = snapshot.learned.sensors, snapshot.learned.profile.slow[i]
     memory, own = snapshot.track.memory.copy(), len(snapshot.signals) + i
     inputs, hidden = np.zeros(INPUTS, np.float32), np.zeros(sensors.first.shape[2], np.float32)
-    network = sensors.first[i, kind], sensors.second[i, kind], sensors.last[i, kind]
+    network = sensors.first[i, predictor], sensors.second[i, predictor], sensors.last[i, predictor]
     predictions = []
     for _ in range(2):
-        gather(memory, sensors.regressors[i, kind], own, 0.0, slow, inputs)
+        gather(memory, sensors.regressors[i, predictor], own, 0.0, slow, inputs)
         value, _ = network_outputs(*network, inputs, hidden)
-        predictions.append(value * sensors.error[i, kind] + hidden[-1])
+        predictions.append(value * sensors.error[i, predictor] + hidden[-1])
         memory[own, ANCHOR] -= error
     return float(predictions[0] - predictions[1])

@@ -1,6 +1,6 @@
 """One moment of a drive, as fault isolation reads it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +15,7 @@ from vgatewayd.diagnosis.model.virtual_sensors import BY_ALL_SIGNALS, CLEAR_STD,
 from vgatewayd.signals.signal import Signal
 
 CALM = -2.0  # log odds, under which a signal shows nothing
+LOOSE_CORRELATION = 0.5  # Signals that correlate more are likely to share a real change.
 
 
 @dataclass
@@ -45,6 +46,10 @@ class Snapshot:
     @cached_property
     def tested(self) -> Array:
         return self.track.state[: len(self.excess), RUNNING] > 0
+
+    def usable(self, signals: Iterable[int]) -> list[int]:
+        """Those that are being tested, and are not under alarm."""
+        return [i for i in signals if self.tested[i] and not self.masked[i]]
 
     def value(self, i: int) -> float:
         return self.in_unit(i, self.z_scores[i])
