@@ -103,6 +103,18 @@ def test_the_seed_fixes_the_model_and_labelled_faults_stay_out_of_the_norm(label
 
 
 @pytest.mark.slow
+def test_a_fault_that_only_training_shows_is_left_out_and_found_again(labelled):
+    log, _ = labelled
+    result = learn([*toy.healthy_logs(), log], toy.vehicle(), effort=0.15)
+    [line] = result.listing(result.exclusions)
+    assert line.startswith(f"{log}  0:03:")
+    assert "to 0:10:00" in line
+    assert "looks unhealthy: Oil.Pressure" in line
+    assert result.model.rules["Oil.Pressure"].low > 160
+    assert toy.alarms(toy.replay(log, result.model))[0]["suspects"][0] == "Oil.Pressure"
+
+
+@pytest.mark.slow
 def test_the_papers_method_finds_the_kind_of_fault_that_was_labelled(labelled, tmp_path):
     log, labels = labelled
     options = "--dbc", toy.dbc(), "--labels", labels, "--method", "paper"
@@ -121,7 +133,7 @@ def test_the_summary_says_what_can_and_cannot_be_seen(capsys):
         zip(training_result.model.signals, training_result.training.smallest_offsets, strict=True)
     )
     assert 0.4 < offsets["PedalA.Travel"] < 6
-    assert training_result.training.unhealthy == []
+    assert training_result.training.outliers.unhealthy == []
     print_results(summarise(training_result))
     lines = capsys.readouterr().out.splitlines()
     assert any("PedalA.Travel" in line and line.split()[-1] == "PedalB.Travel" for line in lines)

@@ -107,34 +107,35 @@ def learn(
                 f"learning needs {error.name}; install it with: pip install 'vgatewayd[learn]'"
             ) from error
 
-    def with_anomalies(training_result: TrainingResult) -> dict[str, list[Exclusion]]:
-        return choose_exclusions(
-            screening.with_faults(_anomalies(training_result)).drives, labels, parts
-        )
+    def exclusions_with(found: dict[str, list[FaultSegment]]) -> dict[str, list[Exclusion]]:
+        return choose_exclusions(screening.with_faults(found).drives, labels, parts)
 
-    training_result = learn_without(choose_exclusions(screening.drives, labels, parts))
-    if (exclusions := with_anomalies(training_result)) != training_result.exclusions:
+    training_result = learn_without(exclusions_with({}))
+    if (exclusions := exclusions_with(_anomalies(training_result))) != training_result.exclusions:
         # Healthy driving always has a least usual segment, so more rounds would only trim it.
         training_result = learn_without(exclusions)
-        doubts = {
-            log: [one for one in own if one.fault.kind == "anomaly"]
-            for log, own in with_anomalies(training_result).items()
-        }
-        training_result = replace(training_result, doubts=doubts)
+    doubts = {
+        log: [one for one in own if one.fault.kind == "anomaly"]
+        for log, own in exclusions_with(_anomalies(training_result, with_doubtful=True)).items()
+    }
+    training_result = replace(training_result, doubts=doubts)
     model = training_result.model
     named = sorted({*model.rules, *model.signals})
     codings = {name: Coding.of(training_result.signals[name]) for name in named}
     return replace(training_result, model=replace(model, codings=codings))
 
 
-def _anomalies(training_result: TrainingResult) -> dict[str, list[FaultSegment]]:
-    """For each log, where a model of the other drives would have raised an alarm."""
+def _anomalies(
+    training_result: TrainingResult, with_doubtful: bool = False
+) -> dict[str, list[FaultSegment]]:
+    """For each log, where it looks unhealthy to a model of the other drives."""
     found = defaultdict(list)
-    for _, log, time, signal in (
-        training_result.training.unhealthy if training_result.training else ()
-    ):
+    training = training_result.training
+    unhealthy, doubtful = training.outliers if training else ([], [])
+    for _, log, time, signal in unhealthy + doubtful * with_doubtful:
         name = training_result.model.signals[signal]
-        reason = f"The drive looks unhealthy: {name} does not behave as in the other driving."
+        opening = "The drive is unusual" if with_doubtful else "The drive looks unhealthy"
+        reason = f"{opening}: {name} does not behave as in the other driving."
         found[log].append(FaultSegment(time - EPISODE_S, time + EPISODE_S, "anomaly", name, reason))
     return found
 

@@ -96,7 +96,7 @@ def _left_out(training_result: TrainingResult) -> Iterator[str]:
 
 def _doubts(training_result: TrainingResult) -> Iterator[str]:
     if lines := list(training_result.listing(training_result.doubts)):
-        yield "Then these stood out, and were learned. Label any that was a fault, and learn again:"
+        yield "These stood out, but were learned. Label any that was a fault, and learn again:"
         yield from (f"  {line}" for line in lines)
     elif not any(training_result.exclusions.values()):
         yield "No training drive looks unhealthy."

@@ -15,7 +15,8 @@ from vgatewayd.diagnosis.model.vehicle_network import VehicleNetwork
 from vgatewayd.diagnosis.model.virtual_sensors import BY_ALL_SIGNALS, VirtualSensors
 from vgatewayd.learning.calibration.experience import count_drives, find_unseen
 from vgatewayd.learning.calibration.norms import measure_norms, run_segment
-from vgatewayd.learning.calibration.thresholds import Peak, calibrate
+from vgatewayd.learning.calibration.outliers import Outliers, find_outliers
+from vgatewayd.learning.calibration.thresholds import calibrate
 from vgatewayd.learning.data import examples as example
 from vgatewayd.learning.data.examples import Example
 from vgatewayd.learning.data.fault_injector import FaultInjector
@@ -38,13 +39,14 @@ from vgatewayd.signals.signal import Signal
 
 _CORRELATED = 12
 _FROM_THE_START = 0.05  # the share of faults that are there when the drive begins
+_WINDOWS_A_BRANCH = 50
 _IN_BAND = 0.98
 
 
 class Training(NamedTuple):
     learned: Learned
     smallest_offsets: Array  # [judged signal], in its unit; infinite if none was found
-    unhealthy: list[Peak]  # the alarms that the training drives would have raised
+    outliers: Outliers
     drives: int
 
 
@@ -95,7 +97,8 @@ def train(
     advance, drives = stages("Calibration"), count_drives(healthy)
     unseen = find_unseen(segments, signals, profile, drives)
     bands = _bands(segments, by_fold, profile)
-    calibration, scores, outliers = calibrate(runs, sets, part_of, norms, bands, unseen, advance)
+    outliers = find_outliers(runs, sets, part_of, sensors, profile, unseen)
+    calibration, scores = calibrate(runs, sets, part_of, norms, bands, unseen, advance)
     excess = scores[:, FORESTS] - calibration.thresholds[FORESTS]
     vehicle = _train_vehicle(part_scores(excess, part_bounds(part_of)), random)
     learned = Learned(
@@ -111,8 +114,10 @@ def _draw_onsets(
     segments: Sequence[Segment], part_of: Array, effort: float, random: np.random.Generator
 ) -> list[list[int]]:
     """For each segment, the ticks at which faults branch off. A large bus has many in a branch."""
-    branches = effort * np.clip(40_000 / np.count_nonzero(part_of >= 0), 90, 3000)
-    share = max(branches, 60) / sum(map(len, segments))
+    windows = sum(map(len, segments))
+    most = np.clip(windows / _WINDOWS_A_BRANCH, 2000, 3000)
+    branches = effort * np.clip(40_000 / np.count_nonzero(part_of >= 0), 90, most)
+    share = max(branches, 60) / windows
     onsets = []
     for segment in segments:
         ticks = random.integers(len(segment) // TICK - 8, size=int(share * len(segment)) + 1)
@@ -151,4 +156,4 @@ def _train_vehicle(healthy: Array, random: np.random.Generator) -> VehicleNetwor
     )
     results = np.where(is_faulty, random.uniform(-1, 0.6, results.shape), results)
     targets = np.maximum(1 - np.clip((0.9 - results) / 0.9, 0, 1).sum(axis=1), -1)
-    return train_vehicle_network(results, targets, seed=int(random.integers(2**31)))
+    return train_vehicle_network(results, targets, seed=int(random.integers(2**31)), steps=1000)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vgatewayd.diagnosis.model.recurrent import Recurrent, fresh_state, recurrent_scores
+from vgatewayd.diagnosis.model.recurrent import SCORE, Recurrent, fresh_state, recurrent_scores
 from vgatewayd.learning.models.recurrent import initial_network, unroll
 
 
@@ -14,10 +14,10 @@ def lively_network(count, parts):
 
 
 @pytest.mark.parametrize(("count", "parts"), [(1, 19), (37, 3)])
-def test_the_kernel_equals_jax(count, parts):
+def test_the_kernel_equals_the_training_code(count, parts):
     network = lively_network(count, parts)
     inputs = np.random.default_rng(1).normal(size=(50, 6, count)).astype("f4")
-    _, expected = unroll(network, fresh_state(network, 6), inputs)
+    expected = unroll(network, fresh_state(network, 6), inputs).states[SCORE, 1:]
     scores = recurrent_scores(network, inputs, fresh_state(network, 6))
     assert scores.std() > 0.1
     np.testing.assert_allclose(scores, expected, atol=1e-4)

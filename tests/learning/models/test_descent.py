@@ -1,30 +1,29 @@
 import numpy as np
 import pytest
 
+from tests.support.gradients import assert_is_gradient
 from vgatewayd.diagnosis.model.inputs import INPUTS
 from vgatewayd.diagnosis.model.virtual_sensors import network_outputs
-from vgatewayd.learning.models.descent import OUTLIER, differentiate, fit, forward, views
+from vgatewayd.learning.models.descent import OUTLIER, Networks, differentiate, fit, forward, shapes
 
 WIDTH, FLOOR = 16, 0.1
-SIZE = (WIDTH + 1) * INPUTS + WIDTH * WIDTH + 3 * WIDTH + 1
 
 
 def test_the_written_gradient_is_the_slope_of_the_loss():
     random = np.random.default_rng(0)
-    weights, direction = random.normal(0, 0.1, (2, 1, SIZE))
+    networks = Networks(*(random.normal(0, 0.1, (1, *shape)) for shape in shapes(WIDTH)))
     inputs, targets = random.normal(size=(1, 50, INPUTS)), random.normal(0, 3, (1, 50))
 
-    def loss(weights):
-        _, _, value, log_std = forward(views(weights, WIDTH), inputs)
+    def loss(networks):
+        _, _, value, log_std = forward(networks, inputs)
         std = np.exp(log_std) + FLOOR
         miss = np.abs(targets - value) / std
         huber = np.where(miss < OUTLIER, miss**2 / 2, OUTLIER * (miss - OUTLIER / 2))
         return np.mean(huber + np.log(std))
 
-    gradient = np.zeros_like(weights)
-    differentiate(views(weights, WIDTH), inputs, targets, FLOOR, views(gradient, WIDTH))
-    slope = (loss(weights + 1e-7 * direction) - loss(weights - 1e-7 * direction)) / 2e-7
-    assert (gradient * direction).sum() == pytest.approx(slope, rel=1e-4)
+    gradient = Networks(*map(np.zeros_like, networks))
+    differentiate(networks, inputs, targets, FLOOR, gradient)
+    assert_is_gradient(gradient, loss, networks)
 
 
 def test_the_kernel_serves_a_curve_and_its_std_as_they_were_fitted():

@@ -16,6 +16,7 @@ from vgatewayd.learning.models.forest import (
     train_forest,
     tree_weight,
 )
+from vgatewayd.learning.models.trees import binned, grow, leaves_of
 
 SMALL = Boosting(grown=25, kept=20)
 
@@ -41,13 +42,29 @@ def test_the_papers_worked_example():
     assert weights[:11].sum() == pytest.approx(0.5)
 
 
-def test_the_kernels_equal_scikit_learn_even_on_a_threshold():
+def test_a_tree_equals_scikit_learns_when_every_value_has_a_bin():
     inputs, faulty = ring(0)
-    trees = list(boost(inputs, faulty, np.ones(len(faulty)), 0, SMALL))
-    forest = pack(trees)
-    edges = np.concatenate([tree.classifier.tree_.threshold for tree in trees]).astype("f4")
-    probes = np.random.default_rng(1).choice(edges, (2000, 5))
-    each = np.stack([tree.classifier.predict_proba(probes)[:, 1] for tree in trees])
+    inputs = np.round(inputs * 6) / 6
+    counts, (bins, _) = np.random.default_rng(0).poisson(1, len(faulty)), binned(inputs)
+    columns, cuts, leaves = grow(bins, faulty, counts, np.tile(np.arange(5, dtype="u4"), (7, 1)), 3)
+    inputs, faulty, bins, counts = (array[counts > 0] for array in (inputs, faulty, bins, counts))
+    tree = DecisionTreeClassifier(max_depth=3, min_samples_leaf=3, random_state=0)
+    expected = tree.fit(inputs, faulty, counts).predict_proba(inputs)[:, 1]
+    np.testing.assert_allclose(leaves[leaves_of(bins, columns, cuts)], expected, atol=1e-6)
+
+
+def test_the_kernels_follow_the_trees_even_on_a_threshold():
+    inputs, faulty = ring(0)
+    forest = pack(list(boost(inputs, faulty, np.ones(len(faulty)), 0, SMALL)))
+    probes = np.random.default_rng(1).choice(forest.thresholds.ravel(), (300, 5))
+
+    def walk(features, thresholds, leaves, probe):
+        node = 0
+        while node < len(features):
+            node = 2 * node + 1 + (probe[features[node]] > thresholds[node])
+        return leaves[node - len(features)]
+
+    each = np.array([[walk(*tree, p) for p in probes] for tree in zip(*forest[:3], strict=True)])
     vote = np.average(each, axis=0, weights=forest.alphas)
     np.testing.assert_allclose(fault_log_odds(forest, probes), 2 * vote - 1, atol=1e-6)
     surest = (forest.alphas[:, None] * np.maximum(each, 1 - each)).argmax(axis=0)

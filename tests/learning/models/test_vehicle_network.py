@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 
 from vgatewayd.diagnosis.model.vehicle_network import vehicle_scores
 from vgatewayd.learning.models.vehicle_network import initial_network, train_vehicle_network
@@ -11,7 +10,6 @@ def test_first_weights_have_both_signs_within_glorots_limit():
     assert -limit <= hidden.min() < -0.9 * limit < 0.9 * limit < hidden.max() <= limit
 
 
-@pytest.mark.slow
 def test_it_learns_that_the_worst_part_decides():
     results = np.random.default_rng(0).uniform(-1, 1, (3000, 4)).astype("f4")
     worst = results.min(axis=1)

@@ -13,7 +13,7 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.features import Norms
-from vgatewayd.diagnosis.model.learned import BOTH, Calibration, Classifiers, Unseen
+from vgatewayd.diagnosis.model.learned import Calibration, Classifiers, Unseen
 from vgatewayd.diagnosis.model.residuals import RUNNING
 from vgatewayd.diagnosis.model.scores import Scorer
 from vgatewayd.diagnosis.model.tracker import TICK_S
@@ -43,7 +43,6 @@ class Peak(NamedTuple):
 class Calibrated(NamedTuple):
     calibration: Calibration
     scores: Array  # [tick, BOTH | FORESTS | RECURRENT, judged signal], of all the healthy drives
-    outliers: list[Peak]  # those that the other peaks' tail does not explain, the highest first
 
 
 def calibrate(
@@ -66,9 +65,7 @@ def calibrate(
     hours = hours_of([run.segment for run in runs])
     measured = np.array([threshold_for(found, hours) for found in peaks], np.float32)
     thresholds = np.tile(shrunk(measured, PRIOR_THRESHOLD, unseen)[:, None], len(unseen.is_slow))
-    least = max(measured[BOTH], thresholds[BOTH].max())
-    outliers = sorted((peak for peak in peaks[BOTH] if peak.evidence > least), reverse=True)
-    return Calibrated(Calibration(norms, bands, thresholds), np.concatenate(scores), outliers)
+    return Calibrated(Calibration(norms, bands, thresholds), np.concatenate(scores))
 
 
 def shrunk(measured: Array | float, prior: Array | float, unseen: Unseen) -> Array:
@@ -103,7 +100,7 @@ def peaks_of(run: Run, evidence: Array) -> list[Peak]:
     return peaks
 
 
-def threshold_for(peaks: Sequence[Peak], hours: float) -> float:
+def threshold_for(peaks: Sequence[Peak], hours: float, rate: float = FALSE_ALARMS_AN_HOUR) -> float:
     """Extend the tail of the peaks, as an exponential, out to the rate of false alarms wanted.
 
     The two highest do not widen it, since they may be real faults among the healthy drives.
@@ -111,5 +108,5 @@ def threshold_for(peaks: Sequence[Peak], hours: float) -> float:
     tail = np.sort([peak.evidence for peak in peaks])[-min(_TAIL, len(peaks) // 2 + 1) :]
     excess = tail.clip(max=tail[max(len(tail) - 3, 0)]) - tail[0]
     width = max((np.median(excess) / math.log(2) + excess.mean()) / 2, 0.3)
-    threshold = tail[0] + width * math.log(len(tail) / (hours * FALSE_ALARMS_AN_HOUR))
+    threshold = tail[0] + width * math.log(len(tail) / (hours * rate))
     return max(threshold, _LEAST_THRESHOLD)

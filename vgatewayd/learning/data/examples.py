@@ -28,15 +28,17 @@ _SHARED_FAULTS = 0.15
 _VISIBLE = (
     0.7  # healthy scales, by which a fault must move some residual feature to count as a case
 )
-_TELLING = [
-    *range(residual.RISE_60),
-    residual.SURPRISE_15,
-    residual.JITTER_15,
-    residual.STILL,
-    residual.MISSED,
-    residual.OUT_OF_GEAR_10,
-    residual.ROUGH_30,
-]
+_TELLING = np.array(
+    [
+        *range(residual.RISE_60),
+        residual.SURPRISE_15,
+        residual.JITTER_15,
+        residual.STILL,
+        residual.MISSED,
+        residual.OUT_OF_GEAR_10,
+        residual.ROUGH_30,
+    ]
+)
 
 
 class Example(NamedTuple):
@@ -54,6 +56,13 @@ def _example(
     padded = np.zeros((LENGTH, FEATURES), np.float16), np.zeros(LENGTH, np.int8)
     padded[0][: len(rows)], padded[1][: len(rows)] = rows.clip(-1e3, 1e3), labels
     return Example(signal, run.segment.fold, *padded, fault)
+
+
+def _telling(norms: Norms, residuals: Array) -> Array:
+    """The residual features that show a fault, in healthy scales, as [feature, tick, signal]."""
+    centre, scale, below = (table.T[_TELLING, None] for table in norms[:3])
+    centred = residuals.transpose(2, 0, 1)[_TELLING] - centre
+    return centred / np.where(centred > 0, scale, below)
 
 
 def draw_faults(
@@ -105,7 +114,7 @@ def branch(
     injected[onset - end :] = follow(run.saved[onset].copy(), sensors, injector.profile, readings)[
         0
     ]
-    moved = np.abs(norms.relative(injected) - norms.relative(healthy))[..., _TELLING].max(axis=2)
+    moved = np.abs(_telling(norms, injected) - _telling(norms, healthy)).max(axis=0)
     tested = injected[..., residual.RUNNING] > 0
     harm = moved.mean(axis=0)
     harm[culprits] = 0
@@ -144,7 +153,7 @@ def _oddness(run: Run, norms: Norms) -> Array:
     blocks = np.split(run.residuals, range(LENGTH, len(run.residuals), LENGTH))
     return np.array(
         [
-            np.abs(norms.relative(block))[..., _TELLING].max(axis=(0, 2))
+            np.abs(_telling(norms, block)).max(axis=(0, 1))
             * block[..., residual.RUNNING].any(axis=0)
             for block in blocks
         ]
@@ -165,7 +174,7 @@ def real_examples(
         own = np.flatnonzero(part_of == part)
         if not len(ticks):
             continue
-        oddness = np.abs(norms.relative(run.residuals[ticks]))[..., _TELLING].max(2)
+        oddness = np.abs(_telling(norms, run.residuals[ticks])).max(axis=0)
         i = own[oddness[:, own].mean(axis=0).argmax()]
         labels = np.zeros(len(run.residuals), np.int8)
         labels[ticks] = FAULTY * (oddness[:, i] > _VISIBLE)

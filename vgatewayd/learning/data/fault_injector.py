@@ -27,8 +27,8 @@ class FaultInjector(NamedTuple):
     rails: Array  # [signal, 2]
 
     def draw(self, signal: int, random: np.random.Generator) -> Fault:
-        kind = str(random.choice(list(SHARES), p=list(SHARES.values())))
-        sign = random.choice([-1, 1])
+        kind = list(SHARES)[random.multinomial(1, list(SHARES.values())).argmax()]
+        sign = 1 if random.random() < 0.5 else -1
         if kind == "gain":
             return Fault(signal, kind, float(np.exp(sign * _log_uniform(0.06, 0.6, random))))
         if kind == "rail":
@@ -53,7 +53,10 @@ class FaultInjector(NamedTuple):
         )
         quantum = profile.quantum[i] * profile.std[i]
         # A window's mean of many samples keeps little of their noise, but its travel shows it all.
-        is_one_step = np.isclose(abs_change[1:], np.abs(np.diff(healthy)), atol=quantum / 100)
+        is_one_step = (
+            np.abs(abs_change[1:] - np.abs(np.diff(healthy)))
+            <= quantum / 100 + 1e-5 * abs_change[1:]
+        )
         single = is_one_step.sum() > 0.9 * len(is_one_step)
         if kind in ("stuck", "rail"):
             change, abs_change = (healthy[0] if kind == "stuck" else size) - healthy, abs_change * 0

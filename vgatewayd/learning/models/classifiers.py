@@ -1,6 +1,7 @@
 """Trains the classifiers on examples: a forest for each part, one recurrent network for all."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,11 +15,13 @@ from vgatewayd.learning.data.examples import FAULTY, LENGTH, UNCLEAR, Example
 from vgatewayd.learning.data.segments import FOLDS
 from vgatewayd.learning.models.forest import Boosting, train_forest
 from vgatewayd.learning.models.precision import rounded_classifiers
-from vgatewayd.learning.models.recurrent import train_recurrent
+from vgatewayd.learning.models.recurrent import Schedule, train_recurrent
 
 _OWN_SHARE = 0.5  # The rest of a forest's rows are other parts', which steady it.
 _HALF_WEIGHT_TICKS = 30  # A fault's later ticks count for less, since it should be found early.
 _BORROWED_TICKS = 3  # A sequence begins with the memory of the one before.
+# Neighbouring ticks are much alike, so many short sequences teach more than a few long ones.
+_SCHEDULE = Schedule(steps=500, rate=8e-3, lanes=128, span=4, jump=0.25, width=32)
 
 
 def train_classifiers(
@@ -37,27 +40,34 @@ def train_classifiers(
     weights *= shares * (labels != UNCLEAR)
     size = max(3000, round(effort * min(40_000, 300_000 / count)))
     boosting = Boosting(grown=max(6, round(effort**0.5 * 40)), kept=32, subset=size // 6)
+    inputs = _recurrent_inputs(rows)
     sets, equally = [], np.full(2, 0.5, np.float32)
     for fold in range(FOLDS):
         seen, forests = weights * (folds != fold)[:, None], []
-        totals = seen.sum(axis=1)
+        totals, passed = seen.sum(axis=1), seen.cumsum()
         for part in range(count):
-            picked = _pick(seen, totals, parts == part, size, random)
+            picked = _pick(seen, totals, passed, parts == part, size, random)
             faulty, seed = labels[picked] == FAULTY, int(random.integers(2**31))
             forests.append(train_forest(rows[picked], faulty, seed=seed, boosting=boosting))
             advance(0.5 / FOLDS / count)
         order = random.permutation(np.flatnonzero(folds != fold))
-        recurrent = _train_recurrent(rows[order], labels[order], shares[order], effort, random)
+        recurrent = _train_recurrent(inputs[order], labels[order], shares[order], effort, random)
         sets.append(rounded_classifiers(Classifiers(tuple(forests), (recurrent,), equally)))
         advance(0.5 / FOLDS)
     return sets
 
 
 def _pick(
-    weights: Array, totals: Array, is_own: Array, size: int, random: np.random.Generator
+    weights: Array,
+    totals: Array,
+    passed: Array,
+    is_own: Array,
+    size: int,
+    random: np.random.Generator,
 ) -> tuple[Array, Array]:
-    """Indexes [example], [tick] of rows for one forest. `totals` are each example's weights.
+    """Indexes [example], [tick] of rows for one forest.
 
+    `totals` are each example's weights, and `passed` is the running sum of all the weights.
     An example is drawn before its tick, so that the work does not grow with parts times rows.
     """
     wanted = min(round(size * _OWN_SHARE), int(np.count_nonzero(weights[is_own])))
@@ -68,20 +78,29 @@ def _pick(
             if number
         ]
     )
-    passed = weights[examples].cumsum(axis=1)
-    return examples, (passed <= random.random((size, 1)) * passed[:, -1:]).sum(axis=1)
+    ends = passed[LENGTH - 1 :: LENGTH]
+    examples.sort()
+    places = passed.searchsorted(ends[examples] - random.random(size) * totals[examples])
+    return examples, (places - examples * LENGTH).clip(0, LENGTH - 1)
+
+
+def _recurrent_inputs(rows: Array) -> Array:
+    """Half precision has so few values that a table of them all is quicker than the function."""
+    with np.errstate(all="ignore"):
+        table = recurrent_inputs(np.arange(2**16, dtype=np.uint16).view(np.float16))
+    return np.stack([table.take(own.view(np.uint16)) for own in rows])
 
 
 def _train_recurrent(
-    rows: Array, labels: Array, shares: Array, effort: float, random: np.random.Generator
+    inputs: Array, labels: Array, shares: Array, effort: float, random: np.random.Generator
 ) -> Recurrent:
     weights = shares * np.abs(labels) * (np.arange(LENGTH) >= _BORROWED_TICKS)
     return train_recurrent(
-        recurrent_inputs(rows.reshape(-1, FEATURES)),  # stays in half precision
+        inputs.reshape(-1, FEATURES),
         -labels.reshape(-1, 1).astype(np.float32),
         weights.reshape(-1, 1).astype(np.float32),
         seed=int(random.integers(2**31)),
-        steps=max(60, round(effort * 1200)),
+        schedule=replace(_SCHEDULE, steps=max(60, round(effort * _SCHEDULE.steps))),
     )
 
 

@@ -1,10 +1,8 @@
 """Fits virtual sensors' networks by Adam, several at once.
 
-The gradient is written out, since for networks this small JAX spends most of its time between the
-products. The loss is the negative log likelihood of a normal error with wider tails.
+The loss is the negative log likelihood of a normal error with wider tails.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +10,7 @@ import numpy as np
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.inputs import INPUTS
 from vgatewayd.diagnosis.model.virtual_sensors import LOG_STD_LIMIT
+from vgatewayd.learning.models.adam import Adam, cosine_rates
 
 OUTLIER = 3.0  # standard deviations, past which an error's cost grows only linearly
 _RATE, _DECAY, _LONGEST_GRADIENT = 1e-2, 0.1, 2.0
@@ -26,14 +25,8 @@ class Networks(NamedTuple):
     bias: Array
 
 
-def views(flat: Array, width: int) -> Networks:
-    first, second, last, bias = np.split(flat, np.cumsum(_sizes(width))[:-1], axis=1)
-    second, last = (layer.reshape(len(flat), -1, width) for layer in (second, last))
-    return Networks(first.reshape(len(flat), -1, INPUTS), second, last, bias[:, 0])
-
-
-def _sizes(width: int) -> list[int]:
-    return [(width + 1) * INPUTS, width * width, 3 * width, 1]
+def shapes(width: int) -> list[tuple[int, ...]]:
+    return [(width + 1, INPUTS), (width, width), (3, width), ()]
 
 
 def fit(
@@ -48,22 +41,14 @@ def fit(
 
     Also gives the slopes of the expected value, as [network, row of a batch, input].
     """
-    weights, change, moment, power = np.zeros((4, len(targets), sum(_sizes(width))), np.float32)
-    networks, gradient = views(weights, width), views(change, width)
+    adam = Adam(shapes(width), len(targets))
+    networks, gradient = Networks(*adam.weights), Networks(*adam.gradients)
     networks.first[:, :-1] = random.normal(0, INPUTS**-0.5, (width, INPUTS))
     networks.second[:] = random.normal(0, width**-0.5, (width, width))
     each = np.arange(len(targets))[:, None]
-    for step, rows in enumerate(batches, 1):
+    for rate, rows in zip(cosine_rates(_RATE, len(batches)), batches, strict=True):
         differentiate(networks, inputs.take(rows, 0), targets[each, rows], float(floor), gradient)
-        change /= np.maximum(np.sqrt(np.vecdot(change, change)) / _LONGEST_GRADIENT, 1)[:, None]
-        moment += 0.1 * (change - moment)
-        power += 0.01 * (change * change - power)
-        share = step / len(batches)
-        rate = _RATE * min(10 * share, 1) * (1 + math.cos(math.pi * share)) / 2
-        weights *= 1 - rate * _DECAY
-        weights -= rate * math.sqrt(1 - 0.99**step) * moment / (np.sqrt(power) + 1e-8)
-        if step % 64 == 0:  # A dead node's numbers would become denormal, and very slow.
-            moment[np.abs(moment) < 1e-20] = power[power < 1e-30] = 0
+        adam.step(rate, _DECAY, _LONGEST_GRADIENT)
     early, late, _, _ = forward(networks, inputs[batches[-1]])
     back = ((late > 0) * networks.last[:, 1:2]) @ networks.second * (early > 0)
     return networks, back @ networks.first[:, :-1] + networks.first[:, -1:]

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.tree import DecisionTreeClassifier
 
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.forest import Forest, fault_log_odds
+from vgatewayd.learning.models.trees import binned, grow, leaves_of
 
 _LEAST_ERROR = 1e-3  # A faultless tree would get an infinite α.
+_SHARPNESS_PENALTY = 0.1  # A faultless forest would get an infinite sharpness.
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,9 @@ class Boosting:
 
 
 class Tree(NamedTuple):
-    classifier: DecisionTreeClassifier
+    features: Array  # These three are as in `Forest`.
+    thresholds: Array
+    leaves: Array
     alpha: float
     variance: float  # of its error in probability, over all rows at their first weights
 
@@ -44,37 +46,34 @@ def train_forest(
     inputs, faulty = np.ascontiguousarray(inputs, np.float32), np.asarray(faulty, bool)
     weights = np.ones(len(faulty)) if weights is None else weights / np.mean(weights, dtype=float)
     trees = sorted(boost(inputs, faulty, weights, seed, boosting), key=lambda tree: tree.variance)
-    if not trees:  # Nothing beats a guess, and so the forest is one leaf that says so.
-        stump = DecisionTreeClassifier(min_impurity_decrease=1).fit(inputs, faulty, weights)
-        trees = [Tree(stump, 1.0, 0.0)]
+    if not trees:  # Nothing beats a guess, and so the forest is one stump that says so.
+        leaves = np.full(2, np.average(faulty, weights=weights), np.float32)
+        trees = [Tree(np.zeros(1, np.int32), np.zeros(1, np.float32), leaves, 1.0, 0.0)]
     forest = pack(trees[: boosting.kept])
-    margins = fault_log_odds(forest, inputs)[:, None]
-    scaling = LogisticRegression(C=10, fit_intercept=False).fit(margins, faulty, weights)
-    return forest._replace(sharpness=np.maximum(scaling.coef_[0], 1).astype(np.float32))
+    sharpness = _sharpness(fault_log_odds(forest, inputs), faulty, weights)
+    return forest._replace(sharpness=np.array([sharpness], np.float32))
 
 
 def boost(
     inputs: Array, faulty: Array, first_weights: Array, seed: int, boosting: Boosting
 ) -> Iterator[Tree]:
     """Grow Gini trees, each on rows drawn by weights that stress the earlier trees' mistakes."""
-    random = np.random.default_rng(seed)
-    weights = first_weights / first_weights.sum()
+    random, (bins, edges) = np.random.default_rng(seed), binned(inputs)
+    weights = first_weights = first_weights / first_weights.sum()
+    columns = np.tile(np.arange(inputs.shape[1], dtype=np.uint32), (2**boosting.depth - 1, 1))
     for _ in range(boosting.grown):
-        drawn = random.choice(len(weights), min(len(weights), boosting.subset), p=weights)
-        rows, counts = np.unique(drawn, return_counts=True)
-        classifier = DecisionTreeClassifier(
-            max_depth=boosting.depth,
-            max_features=min(boosting.candidates, inputs.shape[1]),
-            min_samples_leaf=boosting.least_leaf,
-            random_state=random.integers(2**31),
-        ).fit(inputs[rows], faulty[rows], counts)
-        probabilities = _node_probabilities(classifier)[classifier.tree_.apply(inputs)]
-        wrong = (probabilities > 0.5) != faulty
-        alpha = tree_weight(weights[wrong].sum())
+        draws = np.sort(random.random(min(len(weights), boosting.subset)))
+        drawn = np.searchsorted(weights.cumsum()[:-1], draws, "right")
+        counts = np.bincount(drawn, minlength=len(weights))
+        candidates = random.permuted(columns, axis=1)[:, : boosting.candidates].copy()
+        features, cuts, leaves = grow(bins, faulty, counts, candidates, boosting.least_leaf)
+        probabilities = leaves[leaves_of(bins, features, cuts)]
+        wrong, errors = (probabilities > 0.5) != faulty, probabilities - faulty
+        alpha = tree_weight(weights @ wrong)
         if alpha > 0:
             weights = reweigh(weights, wrong, boosting.rate * alpha)
-            variance = np.cov(probabilities - faulty, aweights=first_weights, ddof=0)
-            yield Tree(classifier, alpha, float(variance))
+            variance = first_weights @ errors**2 - (first_weights @ errors) ** 2
+            yield Tree(features, edges[features, cuts], leaves, alpha, float(variance))
 
 
 def tree_weight(error: float) -> float:
@@ -84,35 +83,21 @@ def tree_weight(error: float) -> float:
 
 
 def reweigh(weights: Array, wrong: Array, alpha: float) -> Array:
-    changed = weights * np.where(wrong, math.exp(alpha), math.exp(-alpha))
+    changed = weights * (1 + wrong * math.expm1(2 * alpha))
     return changed / changed.sum()
 
 
 def pack(trees: list[Tree]) -> Forest:
-    """Lay scikit-learn's trees out for the kernel."""
-    depth = max(1, *(tree.classifier.get_depth() for tree in trees))
-    tables = zip(*(_complete(tree.classifier, depth) for tree in trees), strict=True)
-    features, thresholds, leaves = map(np.stack, tables)
-    # Rounding a threshold up would send the value that it then equals to the wrong side.
-    rounded = thresholds.astype(np.float32)
-    rounded = np.where(rounded > thresholds, np.nextafter(rounded, -np.inf), rounded)
-    alphas = np.array([tree.alpha for tree in trees], np.float32)
-    return Forest(
-        features.astype(np.int32), rounded, leaves.astype(np.float32), alphas, np.ones(1, "f4")
-    )
+    features, thresholds, leaves, alphas, _ = map(np.array, zip(*trees, strict=True))
+    return Forest(features, thresholds, leaves, alphas.astype(np.float32), np.ones(1, np.float32))
 
 
-def _complete(classifier: DecisionTreeClassifier, depth: int) -> tuple[Array, Array, Array]:
-    tree = classifier.tree_
-    children = np.stack([tree.children_left, tree.children_right], axis=1)
-    children = np.where(children < 0, np.arange(tree.node_count)[:, None], children)
-    z_scores = [np.zeros(1, int)]
-    for _ in range(depth):
-        z_scores.append(children[z_scores[-1]].ravel())
-    splits = np.concatenate(z_scores[:-1])
-    leaves = _node_probabilities(classifier)[z_scores[-1]]
-    return np.maximum(tree.feature[splits], 0), tree.threshold[splits], leaves
-
-
-def _node_probabilities(classifier: DecisionTreeClassifier) -> Array:
-    return classifier.tree_.value[:, 0] @ classifier.classes_.astype(float)
+def _sharpness(margins: Array, faulty: Array, weights: Array) -> float:
+    """The slope of a logistic regression on the margins, by Newton's method, and at least 1."""
+    slope = 1.0
+    for _ in range(20):
+        chances = (1 + np.tanh(slope * margins / 2)) / 2
+        gradient = weights @ ((chances - faulty) * margins) + _SHARPNESS_PENALTY * slope
+        curvature = weights @ (chances * (1 - chances) * margins**2) + _SHARPNESS_PENALTY
+        slope = max(slope - float(gradient / curvature), 1.0)
+    return slope

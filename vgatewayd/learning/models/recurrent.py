@@ -1,34 +1,49 @@
-"""Trains the LSTM with deep gates (PSM), by truncated back-propagation through time.
+"""Trains the LSTM with deep gates (PSM), by truncated back-propagation through time."""
 
-JAX compiles once for each shape, so networks are padded with zeros to a few sizes. A node with no
-weight in or out gets no gradient: the padding stays zero, and is cut off afterwards.
-"""
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from typing import Any
-
-import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.matmul import LEAK
 from vgatewayd.diagnosis.model.recurrent import (
     CANDIDATE,
+    CELL,
     EXTRA_WIDTH,
     FORGET,
     GATES,
     HIDDEN_LAYERS,
     INPUT,
     OUTPUT,
+    SCORE,
     Recurrent,
 )
+from vgatewayd.learning.models.adam import Adam, cosine_rates
 
-_LANES = 32  # segments of a batch
-_SPAN = 16  # windows of a segment
-_JUMP_CHANCE = 0.3  # Otherwise a lane reads on with its memory, as it will have to in service.
-_PADDING = 8
-_OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99))
+_DECAY, _LONGEST_GRADIENT = 0.05, 1.0
+_MOST_WHITENED = 20_000  # rows, from which the inputs' covariance is taken
+_LEAST_SPREAD = 0.1  # This keeps whitening from magnifying what hardly varies.
+SUREST = 0.999  # Scores are scaled by this in the loss, which keeps it finite.
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int = 400
+    rate: float = 4e-3
+    lanes: int = 32  # sequences of a batch
+    span: int = 16  # windows of a sequence
+    jump: float = 0.3  # the chance that a lane starts afresh, and does not read on with its memory
+    width: int | None = None  # of the hidden layers, if not the paper's
+
+
+class Unrolled(NamedTuple):
+    """What a network computed over a batch."""
+
+    states: Array  # [SCORE | CELL, window + 1, lane, part], from before the first window
+    joined: Array  # [window, lane, n + part], the inputs and the last scores
+    nodes: Array  # [layer, gate, window, lane, width]
+    gates: Array  # [gate, window, lane, part]
 
 
 def train_recurrent(
@@ -37,9 +52,7 @@ def train_recurrent(
     weights: Array | None = None,
     *,
     seed: int = 0,
-    steps: int = 400,
-    rate: float = 4e-3,
-    decay: float = 0.05,
+    schedule: Schedule = Schedule(),
 ) -> Recurrent:
     """Learn `targets[window, part]` in -1..1 from `inputs[window, n]`, both in order of time.
 
@@ -48,97 +61,128 @@ def train_recurrent(
     """
     random = np.random.default_rng(seed)
     weights = np.broadcast_to(1.0 if weights is None else weights, targets.shape)
-    count, parts = inputs.shape[1], targets.shape[1]
-    padded_count, padded_parts = (-(-size // _PADDING) * _PADDING for size in (count, parts))
-    # The inputs are padded in front and the parts behind, so that the real ones stay adjacent.
-    skipped = padded_count - count
-    start = initial_network(count, parts, random)
-    places = Recurrent(*(tuple(map(slice, array.shape)) for array in start))  # type: ignore[arg-type]
-    first_place = (slice(GATES), slice(skipped, padded_count + parts), places.first[2])
-    places = places._replace(first=first_place)  # type: ignore[arg-type]
-    network = Recurrent(*(np.zeros(shape, "f4") for shape in _shapes(padded_count, padded_parts)))
-    for padded, place, array in zip(network, places, start, strict=True):
-        padded[place] = array
+    start = initial_network(inputs.shape[1], targets.shape[1], random, schedule.width)
+    adam = Adam([array.shape for array in start])
+    network, gradient = (Recurrent(*(a[0] for a in own)) for own in (adam.weights, adam.gradients))
+    for array, first in zip(network, start, strict=True):
+        array[:] = first
 
-    moments = jax.jit(_OPTIMISER.init)(network)
-    state = np.zeros((2, _LANES, padded_parts), np.float32)
-    # A segment is drawn as often as its middle has a target at all.
+    lanes, span = schedule.lanes, schedule.span
+    state = np.zeros((2, lanes, targets.shape[1]), np.float32)
+    # A sequence is drawn as often as its middle has a target at all.
     labelled = np.flatnonzero(weights.any(axis=1))
-    scale = 1 / (weights.sum(dtype=float) / len(labelled) * _LANES * _SPAN)
-    positions = np.zeros(_LANES, int)
-    for step in range(steps):
-        jumps = random.random(_LANES) < (_JUMP_CHANCE if step else 1)
-        positions = np.where(jumps, random.choice(labelled, _LANES) - _SPAN // 2, positions + _SPAN)
-        rows = (positions + np.arange(_SPAN)[:, None]) % len(inputs)
-        batch = (
-            _pad(inputs[rows], skipped, 0),
-            _pad(np.nan_to_num(targets[rows]), 0, padded_parts - parts),
-            _pad(weights[rows] * scale, 0, padded_parts - parts),
-        )
-        state = np.where(jumps[:, None], np.float32(0), state)
-        step_rate = rate * min((step + 1) / 20, 1, 2 * (1 - step / steps))
-        network, moments, state = _descend(network, moments, state, batch, step_rate, decay)
-    return Recurrent(
-        *(np.array(array)[at].copy() for array, at in zip(network, places, strict=True))
-    )
+    scale = 1 / (weights.sum(dtype=float) / len(labelled) * lanes * span)
+    targets, weights = np.nan_to_num(targets).astype("f4"), (weights * scale).astype("f4")
+    mean, whitening = _whitening(inputs[labelled[:: len(labelled) // _MOST_WHITENED + 1]])
+    positions = np.zeros(lanes, int)
+    for step, rate in enumerate(cosine_rates(schedule.rate, schedule.steps)):
+        jumps = random.random(lanes) < (schedule.jump if step else 1)
+        positions = np.where(jumps, random.choice(labelled, lanes) - span // 2, positions + span)
+        rows = (positions + np.arange(span)[:, None]) % len(inputs)
+        batch = (inputs.take(rows, axis=0) - mean) @ whitening
+        unrolled = unroll(network, np.where(jumps[:, None], 0, state), batch)
+        differentiate(network, unrolled, targets[rows], weights[rows], gradient)
+        adam.step(rate, _DECAY, _LONGEST_GRADIENT)
+        state = unrolled.states[:, -1]
+    first = network.first[:, : len(mean)]
+    first[:] = whitening @ first
+    network.first_bias[:] -= mean @ first
+    return Recurrent(*(array.copy() for array in network))
 
 
-def initial_network(count: int, parts: int, random: np.random.Generator) -> Recurrent:
-    """He's weights, and gates that start open: half-shut ones could not give a score past ±0.4."""
-    network = Recurrent(*(np.zeros(shape, np.float32) for shape in _shapes(count, parts)))
+def _whitening(rows: Array) -> tuple[Array, Array]:
+    """The mean, and a matrix that decorrelates the inputs. Descent then needs far fewer steps."""
+    mean, spread = rows.mean(axis=0, dtype=float), rows.std(axis=0, dtype=float) + _LEAST_SPREAD
+    scaled = (rows - mean) / spread
+    variances, axes = np.linalg.eigh(scaled.T @ scaled / len(rows))
+    matrix = axes / np.sqrt(variances + _LEAST_SPREAD) / spread[:, None]
+    return mean.astype(np.float32), matrix.astype(np.float32)
+
+
+def initial_network(
+    count: int, parts: int, random: np.random.Generator, width: int | None = None
+) -> Recurrent:
+    """He's weights, and gates that start open.
+
+    Half-shut gates could not give a score past ±0.4. And a half-shut input gate may learn to do the
+    candidate's work, which then sticks at +1, so that no score is ever negative.
+    """
+    width = width or count + EXTRA_WIDTH
+    hidden, last = (GATES, HIDDEN_LAYERS - 1, width), (GATES, parts)
+    shapes = (GATES, count + parts, width), (GATES, width), (*hidden, width), hidden, (*last, width)
+    network = Recurrent(*(np.zeros(shape, np.float32) for shape in (*shapes, last)))
     for layer, gain in ((network.first, 1), (network.hidden, 2), (network.last.mT, 0.01)):
         layer[:] = random.normal(0, np.sqrt(gain / layer.shape[-2]), layer.shape)
-    network.last_bias[[FORGET, INPUT, OUTPUT]] = [[1], [0], [3]]
+    network.last_bias[[FORGET, INPUT, OUTPUT]] = [[1], [2], [3]]
     return network
 
 
-def unroll(network: Recurrent, state: Any, inputs: Any) -> tuple[Any, Any]:
-    """The last `state[2, lane, part]` and all scores, for `inputs[window, lane, n]`."""
-
-    def advance(state: Any, window: Any) -> tuple[Any, Any]:
-        score, cell = state
-        nodes = jnp.concatenate([window, score], axis=1)
-        nodes = nodes @ network.first + network.first_bias[:, None]
-        for weights, bias in later_layers:
-            nodes = jax.nn.leaky_relu(nodes, LEAK) @ weights + bias[:, None]
-        opened = jax.nn.sigmoid(nodes)
-        cell = opened[FORGET] * cell + opened[INPUT] * jnp.tanh(nodes[CANDIDATE])
-        score = opened[OUTPUT] * jnp.tanh(cell)
-        return jnp.stack([score, cell]), score
-
-    later_layers = [
-        (network.hidden[:, layer], network.hidden_bias[:, layer])
-        for layer in range(HIDDEN_LAYERS - 1)
-    ] + [(network.last.mT, network.last_bias)]
-    return jax.lax.scan(advance, state, inputs)
-
-
-@jax.jit
-def _descend(
-    network: Recurrent, moments: Any, state: Any, batch: Any, rate: float, decay: float
-) -> tuple[Recurrent, Any, Any]:
-    inputs, targets, weights = batch
-
-    def loss(network: Recurrent) -> tuple[Any, Any]:
-        # Cross-entropy has the same optimum as the paper's squared error, but keeps its slope
-        # where a score is saturated on the wrong side, as it soon is for a rare fault.
-        last_state, scores = unroll(network, state, inputs)
-        scores *= 0.999
-        likelihood = (1 + targets) * jnp.log1p(scores) + (1 - targets) * jnp.log1p(-scores)
-        return -(weights * likelihood).sum(), last_state
-
-    gradient, last_state = jax.grad(loss, has_aux=True)(network)
-    change, moments = _OPTIMISER.update(gradient, moments)
-    network = jax.tree.map(lambda old, by: old - rate * (by + decay * old), network, change)
-    return network, moments, last_state
+def unroll(network: Recurrent, state: Array, inputs: Array) -> Unrolled:
+    """Run `inputs[window, lane, n]` from `state[SCORE | CELL, lane, part]`."""
+    (windows, lanes, count), (_, parts, width) = inputs.shape, network.last.shape
+    states = np.empty((2, windows + 1, lanes, parts), state.dtype)
+    joined = np.empty((windows, lanes, count + parts), state.dtype)
+    nodes = np.empty((HIDDEN_LAYERS, GATES, windows, lanes, width), state.dtype)
+    gates = np.empty((GATES, windows, lanes, parts), state.dtype)
+    states[:, 0], joined[..., :count] = state, inputs
+    *layers, (last, last_bias) = _layers(network)
+    for window in range(windows):
+        joined[window, :, count:] = states[SCORE, window]
+        values = joined[window]
+        for layer, (weights, bias) in enumerate(layers):
+            values = values @ weights + bias
+            values = np.maximum(values, LEAK * values, out=nodes[layer, :, window])
+        values = values @ last + last_bias
+        gates[:, window] = (1 + np.tanh(values / 2)) / 2  # a sigmoid that cannot overflow
+        gates[CANDIDATE, window] = np.tanh(values[CANDIDATE])
+        gate = gates[:, window]
+        cell = gate[FORGET] * states[CELL, window] + gate[INPUT] * gate[CANDIDATE]
+        states[CELL, window + 1], states[SCORE, window + 1] = cell, gate[OUTPUT] * np.tanh(cell)
+    return Unrolled(states, joined, nodes, gates)
 
 
-def _shapes(count: int, parts: int) -> list[tuple[int, ...]]:
-    width = count + EXTRA_WIDTH
-    hidden = (GATES, HIDDEN_LAYERS - 1, width)
-    first, last = (GATES, width), (GATES, parts)
-    return [(GATES, count + parts, width), first, (*hidden, width), hidden, (*last, width), last]
+def differentiate(
+    network: Recurrent, unrolled: Unrolled, targets: Array, weights: Array, gradient: Recurrent
+) -> None:
+    """Fill in the gradient of the weighted cross-entropy.
+
+    That has the same optimum as the paper's squared error, but keeps its slope where a score is
+    saturated on the wrong side, as it soon is for a rare fault.
+    """
+    states, joined, nodes, gates = unrolled
+    scores, squashed = SUREST * states[SCORE, 1:], np.tanh(states[CELL, 1:])
+    by_scores = SUREST * weights * ((1 - targets) / (1 - scores) - (1 + targets) / (1 + scores))
+    score_by_cell = gates[OUTPUT] * (1 - squashed**2)
+    # These begin as each node's own slope, and are multiplied by what comes back to that node.
+    by_nodes = (nodes > 0).astype(nodes.dtype) * (1 - LEAK) + LEAK
+    by_gates = gates * (1 - gates)
+    by_gates[FORGET] *= states[CELL, :-1]
+    by_gates[INPUT] *= gates[CANDIDATE]
+    by_gates[CANDIDATE] = (1 - gates[CANDIDATE] ** 2) * gates[INPUT]
+    by_gates[OUTPUT] *= squashed
+    back = [np.ascontiguousarray(layer.mT) for layer, _ in _layers(network)]
+    by_score = by_cell = np.zeros_like(targets[0])
+    for window in reversed(range(len(targets))):
+        by_score = by_score + by_scores[window]
+        by_cell = by_cell + by_score * score_by_cell[window]
+        slopes = by_gates[:, window]
+        slopes[:OUTPUT] *= by_cell
+        slopes[OUTPUT] *= by_score
+        for layer in reversed(range(HIDDEN_LAYERS)):
+            own = by_nodes[layer, :, window]
+            slopes = np.multiply(own, slopes @ back[layer + 1], out=own)
+        by_score = (slopes @ back[0][..., -targets.shape[2] :]).sum(axis=0)
+        by_cell = by_cell * gates[FORGET, window]
+    ones = np.ones((1, targets[..., 0].size), nodes.dtype)
+    for (by_weights, by_bias), values, slopes in zip(
+        _layers(gradient), [joined[None], *nodes], [*by_nodes, by_gates], strict=True
+    ):
+        rows, by_rows = (a.reshape(len(a), ones.size, -1) for a in (values, slopes))
+        by_weights[:], by_bias[:] = rows.mT @ by_rows, ones @ by_rows
 
 
-def _pad(array: Array, before: int, after: int) -> Array:
-    return np.pad(array.astype(np.float32), ((0, 0), (0, 0), (before, after)))
+def _layers(network: Recurrent) -> list[tuple[Array, Array]]:
+    """Views of each layer's weights [gate, from, to] and biases [gate, 1, to]."""
+    weights = network.first, *network.hidden.swapaxes(0, 1), network.last.mT
+    biases = network.first_bias, *network.hidden_bias.swapaxes(0, 1), network.last_bias
+    return [(layer, bias[:, None]) for layer, bias in zip(weights, biases, strict=True)]

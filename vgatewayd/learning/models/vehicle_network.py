@@ -1,16 +1,13 @@
 """Trains the vehicle's network (NNVS) on the squared error, from Glorot's weights."""
 
-from typing import Any
-
-import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.vehicle_network import HIDDEN_LAYERS, WIDTH, VehicleNetwork
+from vgatewayd.learning.models.adam import Adam, cosine_rates
 
 _BATCH = 128
+_RATE, _LONGEST_GRADIENT = 2e-2, 1.0
 
 
 def train_vehicle_network(
@@ -26,8 +23,17 @@ def train_vehicle_network(
     chances = None if weights is None else weights.astype(float) / weights.sum(dtype=float)
     batches = random.choice(len(results), (steps, _BATCH), p=chances)
     start = initial_network(results.shape[1], random)
-    network = _fit(start, results.astype(np.float32), targets.astype(np.float32), batches)
-    return VehicleNetwork(*map(np.array, network))
+    adam = Adam([array.shape for array in start])
+    network, gradient = (
+        VehicleNetwork(*(array[0] for array in own)) for own in (adam.weights, adam.gradients)
+    )
+    for array, first in zip(network, start, strict=True):
+        array[:] = first
+    results, targets = results.astype(np.float32), targets.astype(np.float32)
+    for rate, rows in zip(cosine_rates(_RATE, steps), batches, strict=True):
+        differentiate(network, results[rows], targets[rows], gradient)
+        adam.step(rate, 0.0, _LONGEST_GRADIENT)
+    return VehicleNetwork(*(array.copy() for array in network))
 
 
 def initial_network(parts: int, random: np.random.Generator) -> VehicleNetwork:
@@ -44,25 +50,27 @@ def initial_network(parts: int, random: np.random.Generator) -> VehicleNetwork:
     )
 
 
-def forward(network: VehicleNetwork, results: Any) -> Any:
-    nodes = results
-    layers = [network.first, *network.hidden, network.last]
-    for weights, bias in zip(layers, [*network.bias, network.last_bias], strict=True):
-        nodes = jnp.tanh(nodes @ weights.T + bias)
-    return nodes[:, 0]
+def forward(network: VehicleNetwork, results: Array) -> list[Array]:
+    """The inputs and then each layer's nodes, all as [row, node]."""
+    nodes = [results]
+    for weights, bias in _layers(network):
+        nodes.append(np.tanh(nodes[-1] @ weights.T + bias))
+    return nodes
 
 
-@jax.jit
-def _fit(network: VehicleNetwork, results: Any, targets: Any, batches: Any) -> VehicleNetwork:
-    optimiser = optax.adam(optax.cosine_decay_schedule(1e-2, len(batches)))
+def differentiate(
+    network: VehicleNetwork, results: Array, targets: Array, gradient: VehicleNetwork
+) -> None:
+    nodes = forward(network, results)
+    slopes = 2 * (nodes[-1] - targets[:, None]) / len(targets)
+    for (weights, _), (by_weights, by_bias) in zip(
+        _layers(network)[::-1], _layers(gradient)[::-1], strict=True
+    ):
+        slopes = slopes * (1 - nodes.pop() ** 2)
+        by_weights[:], by_bias[:] = slopes.T @ nodes[-1], slopes.sum(axis=0)
+        slopes = slopes @ weights
 
-    def loss(network: VehicleNetwork, rows: Any) -> Any:
-        return jnp.mean((forward(network, results[rows]) - targets[rows]) ** 2)
 
-    def descend(carried: Any, rows: Any) -> tuple[Any, None]:
-        network, moments = carried
-        change, moments = optimiser.update(jax.grad(loss)(network, rows), moments)
-        return (optax.apply_updates(network, change), moments), None
-
-    (network, _), _ = jax.lax.scan(descend, (network, optimiser.init(network)), batches)
-    return network
+def _layers(network: VehicleNetwork) -> list[tuple[Array, Array]]:
+    weights = network.first, *network.hidden, network.last
+    return list(zip(weights, [*network.bias, network.last_bias], strict=True))

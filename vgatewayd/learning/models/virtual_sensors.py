@@ -16,6 +16,7 @@ from vgatewayd.diagnosis.model.inputs import (
     REGRESSORS,
     Profile,
 )
+from vgatewayd.diagnosis.model.readings import ABS_CHANGE
 from vgatewayd.diagnosis.model.virtual_sensors import PREDICTIONS, VirtualSensors
 from vgatewayd.learning.data.design import sample_design
 from vgatewayd.learning.data.segments import FOLDS, Segment
@@ -26,6 +27,8 @@ from vgatewayd.signals.windows import WINDOW_S
 _SETS = FOLDS + 1
 _BATCH = 128
 _MOST_SAMPLES = 60_000
+# With more steps or nodes than its readings support, a network learns its drives by heart.
+_READINGS_A_STEP, _FEWEST_STEPS, _ENOUGH_FOR_WIDE = 40, 300, 30_000
 _PENALTIES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 10.0)
 _RESTART = round(600 / WINDOW_S)  # windows
 
@@ -39,14 +42,16 @@ def train_virtual_sensors(
     advance: Callable[[float], None],
 ) -> list[VirtualSensors]:
     count, tested = len(regressors), int(profile.tested.sum())
-    windows = sum(map(len, segments))
+    readings = sum(np.isfinite(each.readings[:, :tested, ABS_CHANGE]).sum(0) for each in segments)
     # A large bus gets smaller networks, to keep both learning and each window within their time.
-    width = 32 if tested <= 100 else 16
-    steps = max(20, round(effort * min(2500, 60_000 / tested, windows / 8)))
-    samples = min(_MOST_SAMPLES, windows, steps * _BATCH)
+    width = 32 if tested <= 100 and np.median(readings) > _ENOUGH_FOR_WIDE else 16
+    most_steps = min(2500, 60_000 / tested)
     segments = [*segments, *_restarts(segments, random)]
     trained = []
     for signal in range(tested):
+        wanted = min(max(readings[signal] / _READINGS_A_STEP, _FEWEST_STEPS), most_steps)
+        steps = max(20, round(effort * wanted))
+        samples = min(_MOST_SAMPLES, readings[signal], steps * _BATCH)
         design = sample_design(segments, profile, signal, regressors[signal], samples, random)
         for inputs, targets in zip(design.inputs, design.targets, strict=True):
             floor = profile.quantum[signal] / 2
