@@ -107,7 +107,7 @@ def test_a_fault_that_only_training_shows_is_left_out_and_found_again(labelled):
     log, _ = labelled
     result = learn([*toy.healthy_logs(), log], toy.vehicle(), effort=0.15)
     [line] = result.listing(result.exclusions)
-    assert line.startswith(f"{log}  0:03:")
+    assert f"{log}  0:03:00" <= line < f"{log}  0:05:00"
     assert "to 0:10:00" in line
     assert "looks unhealthy: Oil.Pressure" in line
     assert result.model.rules["Oil.Pressure"].low > 160

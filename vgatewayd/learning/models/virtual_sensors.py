@@ -42,7 +42,7 @@ def train_virtual_sensors(
     advance: Callable[[float], None],
 ) -> list[VirtualSensors]:
     count, tested = len(regressors), int(profile.tested.sum())
-    readings = sum(np.isfinite(each.readings[:, :tested, ABS_CHANGE]).sum(0) for each in segments)
+    readings = np.sum([np.isfinite(s.readings[:, :tested, ABS_CHANGE]).sum(0) for s in segments], 0)
     # A large bus gets smaller networks, to keep both learning and each window within their time.
     width = 32 if tested <= 100 and np.median(readings) > _ENOUGH_FOR_WIDE else 16
     most_steps = min(2500, 60_000 / tested)
