@@ -1,13 +1,11 @@
 """A full spool drains while a full bus is read."""
 
 import time
-from collections import Counter
 
 from tests.endurance import rig
-from tests.support.events import event, step
+from tests.support.events import event
 from tests.support.mosquitto import Mosquitto
-from vgatewayd.storage.spool import Spool
-from vgatewayd.storage.spool_file import read_rows, spool_path
+from tests.support.state import files_of, on_disk, opened
 
 FRAMES_PER_S = 8000  # CAN at 1 Mbit/s
 SOCKET_FRAMES = 10_000  # what the service's CAN socket holds; a frame that waits longer is lost
@@ -33,22 +31,23 @@ def play(bus, is_over):
 
 def trial(folder, events=10_000):
     spooled = [event(f"Old.Sensor{n}", "ok", "faulty") for n in range(events)]
-    with Spool(folder / "state", "van", Counter()) as spool:
-        spool.take(step(*spooled))
+    with opened(folder / "state") as writer:
+        for each in spooled:
+            writer.state.spool.add(each)
     kept = f"allow_anonymous true\npersistence true\npersistence_location {folder}/"
     with Mosquitto(folder, kept) as broker, rig.listening(folder / "bus") as listener:
         with broker.subscribe(rig.EVENT, session="office"):
             pass  # The broker keeps the events for it, which spares this process while it plays.
         bus = rig.bus_table("can", folder / "bus", [rig.write_thermometers(folder)])
         config = rig.write_config(folder, broker, bus)
-        file = spool_path(folder / "state", "van")
+        file = files_of(folder / "state").database
         full_size = file.stat().st_size
         with rig.Daemon(config) as daemon, daemon.accept(listener) as connection:
             start = time.monotonic()
             sent, most_waiting = play(
                 connection,
                 lambda: (
-                    file.stat().st_size < min(full_size, 20_000)
+                    file.stat().st_size < min(full_size, 150_000)
                     or time.monotonic() > start + rig.LIMIT_S
                 ),
             )
@@ -59,7 +58,7 @@ def trial(folder, events=10_000):
         with broker.subscribe(rig.EVENT, session="office") as office:
             rig.wait_until(lambda: len(office.messages) >= events)
     assert office.payloads()[:events] == spooled
-    assert not read_rows(file)[0]["event"]
+    assert not on_disk(folder / "state")
     assert not stats["drops"]
     assert most_waiting < SOCKET_FRAMES
     return {

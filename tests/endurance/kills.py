@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 
 from tests.endurance import rig
 from tests.support.mosquitto import Mosquitto
-from vgatewayd.storage.spool_faults import request_reset
-from vgatewayd.storage.spool_file import read_rows, spool_path
+from tests.support.state import files_of, on_disk
+from vgatewayd.storage.owner import reset
 
 GRACE_S = 1.0
 CONFIRMED = re.compile(r"sensor faulty .*name=(\S+)")
@@ -71,7 +71,7 @@ def run_and_kill(config, listener, chance, startup_s):
 
 def trial(folder, kills=200, seed=1):
     chance, confirmed, outages, startup_s = random.Random(seed), [], [], 0
-    spool = spool_path(folder / "state", "van")
+    state = folder / "state"
     kept = f"allow_anonymous true\npersistence true\npersistence_location {folder}/"
     with (
         Mosquitto(folder, kept) as broker,
@@ -84,10 +84,10 @@ def trial(folder, kills=200, seed=1):
             for _ in range(kills):
                 faults, startup_s = run_and_kill(config, listener, chance, startup_s)
                 confirmed += faults
-                request_reset(folder / "state", "van", [])  # So each can fail anew.
+                reset(files_of(state), [])  # So each can fail anew.
         with rig.Daemon(config) as daemon, daemon.accept(listener):
             rig.wait_until(lambda: "connected" in daemon.log)
-            rig.wait_until(lambda: not read_rows(spool)[0]["event"])
+            rig.wait_until(lambda: not on_disk(state))
             daemon.stop()
         office.publish(rig.EVENT, '{"id": "end"}')
         office.wait(id="end")
@@ -96,7 +96,7 @@ def trial(folder, kills=200, seed=1):
     events = list({event["id"]: event for event in arrivals}.values())
     assert all(event in events for event in arrivals), "a repeat differs"
     assert [e["time"] for e in events] == sorted(e["time"] for e in events), "out of order"
-    assert not list(spool.parent.glob("*damaged*"))
+    assert not list(state.glob("*damaged*"))
 
     def arrived(name, started, killed):
         faults = (e for e in events if (e["name"], e["state"]) == (name, "faulty"))

@@ -6,9 +6,10 @@ from tests.endurance import rig
 from tests.support.mosquitto import Mosquitto
 
 STATUS = "vgatewayd/van/status"
+FIRST_COMMITS = 4  # These make the file, and save what the vehicle sends.
 
 
-def trial(folder, seconds=60):
+def trial(folder, seconds=180):
     with (
         Mosquitto(folder) as broker,
         broker.subscribe(STATUS) as heard,
@@ -17,16 +18,23 @@ def trial(folder, seconds=60):
         bus = rig.bus_table("can", folder / "bus", [rig.write_thermometers(folder)])
         config = rig.write_config(folder, broker, bus)
         with rig.Daemon(config) as daemon, daemon.accept(listener) as connection:
+            database, versions = folder / "state/state-van.sqlite", set()
             for _ in range(10 * seconds):
                 for sensor in range(rig.SENSORS):
                     connection.send(rig.reading(sensor, rig.WARM))
                 time.sleep(0.1)
-            written = sum(file.stat().st_size for file in (folder / "state").iterdir())
+                versions.add(commits_to(database))
             assert heard.payloads()[-1]["state"] == "online"
             rig.wait_until(lambda: heard.payloads()[-1]["state"] == "asleep")
             before_s = daemon.cpu_s()
             time.sleep(seconds)
             asleep_s = daemon.cpu_s() - before_s
             daemon.stop()
-    assert not written, daemon.log
-    return {"bytes_in_state_folder": written, "cpu_percent_asleep": 100 * asleep_s / seconds}
+    commits = max(versions)
+    assert commits <= seconds // 60 + FIRST_COMMITS, daemon.log
+    return {"commits_while_driving": commits, "cpu_percent_asleep": 100 * asleep_s / seconds}
+
+
+def commits_to(database):
+    """SQLite counts them in its header."""
+    return int.from_bytes(database.read_bytes()[24:28]) if database.exists() else 0

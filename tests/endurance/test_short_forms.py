@@ -2,13 +2,17 @@
 
 import pytest
 
-from tests.endurance import day, drain, garbage, kills, quiet
+from tests.endurance import day, drain, garbage, kills, quiet, state_kills
 
 pytestmark = pytest.mark.slow
 
 
 def test_confirmed_faults_outlive_kills(tmp_path):
     assert kills.trial(tmp_path, kills=3)["of_those_lost"] == 0
+
+
+def test_the_state_outlives_kills(tmp_path):
+    assert state_kills.trial(tmp_path, kills=20)["faults_confirmed"] > 0
 
 
 def test_the_spool_drains_in_order_beside_a_full_bus(tmp_path):
@@ -23,5 +27,5 @@ def test_memory_files_and_logs_stay_flat(tmp_path):
     assert day.trial(tmp_path, cycles=3, period_s=180)["hours"] == 0.9
 
 
-def test_a_healthy_drive_writes_nothing_and_a_silent_bus_sleeps(tmp_path):
-    assert quiet.trial(tmp_path, seconds=2)["bytes_in_state_folder"] == 0
+def test_a_healthy_drive_writes_little_and_a_silent_bus_sleeps(tmp_path):
+    assert quiet.trial(tmp_path, seconds=2)["commits_while_driving"] <= quiet.FIRST_COMMITS

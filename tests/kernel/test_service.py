@@ -294,4 +294,4 @@ def test_an_upgrade_and_a_removal_keep_the_config_and_the_state(van):
     assert unit("LoadState") == "not-found"
     assert not any(map(os.path.lexists, ["/opt/vgatewayd", "/usr/local/bin/vgatewayd"]))
     assert CONFIG.read_text() == config
-    assert Path("/var/lib/vgatewayd/spool-van.sqlite").exists()
+    assert Path("/var/lib/vgatewayd/state-van.sqlite").exists()

@@ -1,6 +1,7 @@
 """The real daemon, on a socket bus and a real broker."""
 
 import asyncio
+import json
 import signal
 import socket
 import subprocess
@@ -15,6 +16,7 @@ import pytest
 
 from tests.support.live_routes import live_routes
 from tests.support.mosquitto import Mosquitto
+from tests.support.state import history_of
 from tests.support.traffic import DBC, in_order, send
 from vgatewayd.buses.batch_socket import BatchSocket
 from vgatewayd.buses.kernel_frames import to_kernel_bytes
@@ -170,3 +172,29 @@ def test_a_spool_that_others_could_read_becomes_the_owners_alone(tmp_path):
     spool.chmod(0o644)
     with live_routes(tmp_path):
         assert spool.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.slow
+def test_history_and_the_owners_word_work_while_it_runs(rig, vgatewayd):
+    def problems():
+        listing = json.loads(vgatewayd("history", "--config", rig.config, "--json").stdout)
+        return listing["problems"]
+
+    def heard(**fields):
+        return rig.heard.payloads("vgatewayd/van/event", name="Engine.CoolantTemp", **fields)
+
+    bus = rig.plug_in()
+    drive(
+        bus, WARM, lambda: rig.heard.payloads("vgatewayd/van/sensor/Engine.CoolantTemp", state="ok")
+    )
+    drive(bus, UNPLUGGED, lambda: heard(state="faulty"))
+    [fault] = heard(state="faulty")
+    vgatewayd("dismiss", fault["id"], "--config", rig.config)
+    rig.heard.wait("vgatewayd/van/event", reason="The owner dismissed it.")
+    assert [each["ended"] for each in problems()] == ["dismissed"]
+    vgatewayd("dismiss", fault["id"], "--undo", "--config", rig.config)
+    rig.heard.wait("vgatewayd/van/event", state="faulty", previous="unavailable")
+    rig.daemon.terminate()
+    assert rig.daemon.wait() == 0
+    assert [(each["id"], each["ended"]) for each in problems()] == [(fault["id"][:8], None)]
+    assert [drive["number"] for drive in history_of(rig.config.with_name("state"))["drives"]] == [1]

@@ -5,6 +5,7 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
+from tests.support.state import files_of, opened, standing
 from tests.support.traffic import events, hear
 from vgatewayd import DATA
 from vgatewayd.buses.logs.drives import log_config, read_frames
@@ -13,8 +14,7 @@ from vgatewayd.diagnosis.model.file import load_model
 from vgatewayd.pipeline.pipeline import Counts, Pipeline
 from vgatewayd.signals.vehicle import load_vehicle
 from vgatewayd.simulation.drive import DBC, simulate_drive
-from vgatewayd.storage.spool import Spool
-from vgatewayd.storage.spool_faults import request_reset
+from vgatewayd.storage import owner
 
 CASES = Path(__file__).parents[1] / "cases"
 ALARMS = {"faulty", "check", "danger", "active"}
@@ -33,8 +33,8 @@ class Days:
     def play(self, frames):
         """All that is published in one run of the daemon."""
         pipeline = Pipeline(self.vehicle, self.model, Counts(), uuid.uuid4())
-        with Spool(self.folder, "van", Counter()) as spool:
-            return hear(pipeline, frames, range(10_000, len(frames), 10_000), _Folder(spool))
+        with opened(self.folder) as writer:
+            return hear(pipeline, frames, range(10_000, len(frames), 10_000), _Folder(writer))
 
     def play_log(self, log):
         return self.play(join(list(read_frames(log, self.vehicle.config, Counter()))))
@@ -46,20 +46,20 @@ class Days:
         return self.play(frames)
 
     def reset(self):
-        request_reset(self.folder, "van", [])
+        owner.reset(files_of(self.folder), [])
 
     def standing(self):
-        with Spool(self.folder, "van", Counter()) as spool:
-            return {(fault["name"], fault["state"]) for fault in spool.standing_faults()}
+        with opened(self.folder) as writer:
+            return {(fault["name"], fault["state"]) for fault in standing(writer)}
 
 
 class _Folder:
-    def __init__(self, spool):
-        self.faults, self.remembered = dict(enumerate(spool.standing_faults())), spool.remembered()
-        self._spool, self.records = spool, {}
+    def __init__(self, writer):
+        faults, self.remembered, self.records = writer.state.saved()
+        self.faults, self._writer = dict(enumerate(faults)), writer
 
     def take(self, step):
-        self._spool.take(step)
+        self._writer.take(step)
         return step.messages
 
 

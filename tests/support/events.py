@@ -8,7 +8,7 @@ from vgatewayd.core.verdicts import Message
 from vgatewayd.diagnosis.events.faults import EventId
 from vgatewayd.pipeline.step import Step
 
-FAULTS = ("faulty", "check", "danger", "active")
+FAULTS = ("faulty", "check", "danger", "active", "drifted")
 
 
 def event(name="Engine.CoolantTemp", state="faulty", previous="ok", kind="sensor", **evidence):
@@ -27,14 +27,14 @@ def event(name="Engine.CoolantTemp", state="faulty", previous="ok", kind="sensor
     }
 
 
-def step(*events, **retained):
+def step(*events, drive=0, **retained):
     messages = [Message(topic, payload, retain=True) for topic, payload in retained.items()]
     messages += [Message("event", each) for each in events]
     faults = {
         str(EventId.of_saved(as_fault(each))): as_fault(each) if each["state"] in FAULTS else None
         for each in events
     }
-    return Step(0.0, messages=messages, faults=faults)
+    return Step(0.0, messages=messages, faults=faults, drive=drive)
 
 
 def as_fault(event):

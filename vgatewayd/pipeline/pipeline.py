@@ -8,6 +8,7 @@ import uuid
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from vgatewayd.gateway.gateway import Gateway
     from vgatewayd.pipeline.diagnostic_client import DiagnosticClient
 
+SOFTWARE = version("vgatewayd")
 STATS_S = 10
 CHECKPOINT_S = 60  # A power cut loses no more of a drive than this.
 MOST_FRAMES = 16_384  # in one step, so that a flood cannot stall the daemon's loop
@@ -57,7 +59,7 @@ class Pipeline:
         self.queue = InputQueue(vehicle.config.bus, counts.drops)
         self._rules = model.rules if model else {}
         self._monitors = Monitors(vehicle.config, self.catalog, model, counts.drops)
-        self._events = EventManager(vehicle.config.vehicle, self.payloads)
+        self._events = EventManager(vehicle.config.vehicle, self.payloads, self._versions)
         self._feed = SignalFeed(vehicle.config.publish, self.catalog)
         self._parking = _parking_adviser(vehicle.config, self.catalog)
         advises = vehicle.config.parking or vehicle.config.steering
@@ -170,6 +172,11 @@ class Pipeline:
         self._diagnose(frames, now)
         return self._step(now, taken)
 
+    def checkpoint(self, now: float) -> Step:
+        """Have the monitors save what they hold, as another pipeline is about to take over."""
+        self._diagnose(NO_FRAMES, now, is_checkpoint=True)
+        return self._step(now, NO_FRAMES)
+
     def finish(self, now: float) -> Step:
         """Close the open window, and give the last counts. The queue must be empty."""
         self._diagnose(NO_FRAMES, now + WINDOW_S, is_checkpoint=True)
@@ -198,7 +205,16 @@ class Pipeline:
         if verdict.kind != "sensor" or verdict.state not in ("suspect", "faulty"):
             return reported
         loopback = self.client.evidence(verdict.name) if self.client else PASSIVE
-        return monitor, replace(verdict, evidence={"loopback": loopback, **verdict.evidence})
+        more = {"loopback": loopback, "part": self._monitors.part_of(verdict.name)}
+        return monitor, replace(verdict, evidence={**more, **verdict.evidence})
+
+    def _versions(self) -> dict[str, Any]:
+        model, later_hours = self._monitors.model, self._monitors.store.get("trend/hours") or 0
+        return {
+            "software": SOFTWARE,
+            "model": model.checksum[:12] if model else None,
+            "hours_learned": round((model.hours if model else 0) + later_hours, 2),
+        }
 
     def _stats(self, time: float) -> Message:
         frames, drops = self.counts.frames, self.counts.drops

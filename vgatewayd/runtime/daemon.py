@@ -23,7 +23,6 @@ from vgatewayd.config.mqtt import DEFAULT_SPOOL_MB
 from vgatewayd.config.root import Config, load_config
 from vgatewayd.core.clock import clock_synchronised
 from vgatewayd.core.errors import InputError
-from vgatewayd.core.files import make_private
 from vgatewayd.outputs import DEFAULT_CAPTURE_MB
 from vgatewayd.pipeline.diagnostic_client import check_names
 from vgatewayd.pipeline.models import load_model_for
@@ -34,7 +33,8 @@ from vgatewayd.runtime.outputs import OutputGroup, open_outputs
 from vgatewayd.runtime.systemd import Notifier
 from vgatewayd.runtime.warm_up import rehearse
 from vgatewayd.signals.vehicle import Vehicle, load_vehicle
-from vgatewayd.storage.spool import Spool
+from vgatewayd.storage.folder import StateFiles
+from vgatewayd.storage.writer import StateWriter
 
 if TYPE_CHECKING:
     from vgatewayd.diagnosis.model.file import Model
@@ -79,12 +79,13 @@ class Daemon:
     async def run(self) -> None:
         loaded = _load(self.config)
         with ExitStack() as stack:
-            self._spool = stack.enter_context(self._open_spool())
+            self._writer = stack.enter_context(self._open_state())
+            self._spool = self._writer.state.spool
             self._capture = self._open_capture(stack)
             self._setup = self._new_setup(loaded, None)
             self._io_loop = IoLoop(self._setup.pipeline, self._hand_out, self._capture)
             failure = self._io_loop.failure
-            lasting: list[Output] = [self._spool, *self._more_outputs]
+            lasting: list[Output] = [self._writer, *self._more_outputs]
             lasting += [self._capture] if self._capture else []
             self._lasting, self._output_group = (
                 OutputGroup(lasting, failure),
@@ -102,12 +103,11 @@ class Daemon:
         with suppress(asyncio.QueueFull):  # Those that wait will read the same file.
             self._changes.put_nowait(load)
 
-    def _open_spool(self) -> Spool:
-        with suppress(OSError):  # The spool says what is wrong with the folder.
-            make_private(*self.config.state_dir.glob("spool-*"))
-        spool = Spool(self.config.state_dir, self.config.vehicle, self.counts.drops, self._spool_mb)
-        spool.on_reset = lambda: self._request(lambda: self._setup.loaded)
-        return spool
+    def _open_state(self) -> StateWriter:
+        files = StateFiles.of(self.config.state_dir, self.config.vehicle)
+        writer = StateWriter(files, self.counts.drops, self._spool_mb)
+        writer.on_request = lambda: self._request(lambda: self._setup.loaded)
+        return writer
 
     @property
     def _spool_mb(self) -> float:
@@ -188,6 +188,7 @@ class Daemon:
 
     async def _change_to(self, setup: Setup) -> None:
         self._io_loop.catch_up()
+        self._hand_out(self._io_loop.pipeline.checkpoint(time.monotonic()))
         self._io_loop.paused = True
         await self._output_group.stop()
         earlier, self._setup = self._setup, setup
@@ -201,7 +202,9 @@ class Daemon:
         self._output_group = OutputGroup(setup.outputs, self._io_loop.failure)
         pipeline.payloads.unix_offset = time.time() - time.monotonic()
         pipeline.payloads.clock_synchronised = clock_synchronised()
-        pipeline.start(time.monotonic(), self._spool.standing_faults(), self._spool.remembered())
+        self._writer.keep_model(setup.loaded[1])
+        self._writer.apply_requests()
+        pipeline.start(time.monotonic(), *self._writer.state.saved())
         self._io_loop.connect(pipeline, setup.udp, setup.adapters)
         if self._capture:
             self._capture.set_buses(self.config.bus)
@@ -219,7 +222,7 @@ class Daemon:
         if self.ready.is_set() and not self._io_loop.failure.done():
             self._io_loop.catch_up()
             self._io_loop.disconnect()
-            self._io_loop.catch_up()  # An fast path may have read more before it stopped.
+            self._io_loop.catch_up()  # A fast path may have read more before it stopped.
             self._hand_out(self._io_loop.pipeline.finish(time.monotonic()))
         self._io_loop.disconnect()
         await self._output_group.stop()

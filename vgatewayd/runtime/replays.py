@@ -1,10 +1,10 @@
 """The replays of several logs: each from a fresh state, or as successive drives of one vehicle."""
 
 import hashlib
+import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -19,7 +19,7 @@ from vgatewayd.core.errors import InputError
 from vgatewayd.core.files import writing
 from vgatewayd.core.frames import NO_FRAMES
 from vgatewayd.pipeline.models import load_model_for
-from vgatewayd.pipeline.replay import FrameSink, Replay
+from vgatewayd.pipeline.replay import FrameSink, Replay, Saved
 from vgatewayd.pipeline.step import Step
 from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.storage.folder import StateFiles
@@ -64,18 +64,20 @@ class SuccessiveReplays:
 
     def __enter__(self) -> Self:
         with writing(self._files.folder):
-            self._writer = StateWriter(self._files, Counter(), None, self._files.lock())
+            os.close(
+                self._files.lock()
+            )  # Unlike the daemon, a replay has no use without its folder.
+        self._writer = StateWriter(self._files, Counter(), None, ("log",))
         return self
 
     def __exit__(self, *_: object) -> None:
-        with closing(self._writer):
+        with self._writer:
             self._commit()
 
     def of(self, logs: Sequence[Path], capture: FrameSink | None) -> Iterator[tuple[Path, Replay]]:
         identities = in_time_order([identify(log, self._vehicle.config) for log in logs])
-        state, known = self._writer.state, set(self._writer.history("log"))
-        with writing(self._files.folder):
-            self._writer.keep_model(self._model)
+        state, known = self._writer.state, set(self._writer.opened.history("log"))
+        self._writer.keep_model(self._model)
         commit_at = time.monotonic() + COMMIT_EVERY_S
         for log, _, digest in identities:
             if digest in known:
@@ -83,7 +85,10 @@ class SuccessiveReplays:
                 continue
             known.add(digest)
             identity = f"{self._files.tag}/{digest}"
-            yield log, Replay(log, self._vehicle, self._model, capture, state.saved(), identity)
+            yield (
+                log,
+                Replay(log, self._vehicle, self._model, capture, Saved(*state.saved()), identity),
+            )
             while self._steps:
                 state.take(self._steps.pop(0))
             state.add_history("log", digest, {"drive": state.drive, "log": log.name})
@@ -97,7 +102,7 @@ class SuccessiveReplays:
 
     def _commit(self) -> None:
         with writing(self._files.database):
-            self._writer.commit()
+            self._writer.commit_all()
 
 
 def identify(log: Path, config: Config) -> LogIdentity:

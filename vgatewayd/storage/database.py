@@ -45,28 +45,30 @@ class Database:
         self.dropped = 0  # rows of the history that the bounds have pushed out
         self._stored: Rows | None = None  # None if the file has yet to be made, or made anew
 
-    def load(self) -> tuple[Rows, str | None]:
-        """The intact rows of the current tables, and what is wrong with the file, if anything."""
-        rows, trouble = self.read(CURRENT)
+    def load(self, tables: Iterable[str]) -> tuple[Rows, str | None]:
+        """Read tables that include the current ones. After damage, the next commit starts anew."""
+        rows, trouble = self.read(tables)
         if not trouble and self.path.exists():
-            self._stored = {table: dict(values) for table, values in rows.items()}
+            self._stored = {table: dict(rows[table]) for table in CURRENT}
         return rows, trouble
 
     def read(self, tables: Iterable[str]) -> tuple[Rows, str | None]:
         queries = {
             table: f"SELECT key, CAST(value AS BLOB), checksum FROM {table}" for table in tables
         }
-        return read_rows(self.path, (VERSION,), queries)
+        return read_rows(self.path, VERSION, queries)
 
     def commit(self, current: Rows, history: Changes) -> str | None:
         """Raises OSError if the disk fails. Returns what was wrong, if the file was replaced."""
         trouble = None
         try:
             if self._stored is not None and self.path.exists():
+                changes = _difference(self._stored, current)
+                for table, values in changes.items():  # After a failure, their values are unknown.
+                    self._stored[table] |= dict.fromkeys(values, b"")
                 try:
-                    changes = _difference(self._stored, current) | history
-                    if any(changes.values()):
-                        self._write(self.path, changes)
+                    if any((changes | history).values()):
+                        self._write(self.path, changes | history)
                 except (sqlite3.DatabaseError, UnicodeDecodeError, DamagedError) as error:
                     if _blames_the_disk(error):
                         raise
@@ -101,7 +103,7 @@ class Database:
 
     def _write(self, path: Path, changes: Mapping[str, Mapping[Any, bytes | None]]) -> None:
         with closing(_connect(path)) as database:
-            _check_version(database, (VERSION,))
+            _check_version(database, VERSION)
             database.execute("PRAGMA synchronous = EXTRA")  # A commit survives a power cut.
             database.execute("BEGIN IMMEDIATE")
             for table, values in changes.items():
@@ -114,16 +116,14 @@ class Database:
                     " DO UPDATE SET value = excluded.value, checksum = excluded.checksum",
                     ((k, v, _checksum(k, v)) for k, v in values.items() if v is not None),
                 )
-            # A commit that changes nothing would not sync a new file.
+            # This is a write, so a new file is synced even if it has no rows.
             database.execute(f"PRAGMA user_version = {VERSION}")
             dropped = _trim(database)
             database.execute("COMMIT")
         self.dropped += dropped
 
 
-def read_rows(
-    path: Path, versions: Iterable[int], queries: Mapping[str, str]
-) -> tuple[Rows, str | None]:
+def read_rows(path: Path, expected: int, queries: Mapping[str, str]) -> tuple[Rows, str | None]:
     """The intact rows that each query gives, and what is wrong with the file, if anything is."""
     rows: Rows = {name: {} for name in queries}
     trouble = None
@@ -131,7 +131,7 @@ def read_rows(
         if not path.exists():
             return rows, None
         with closing(_connect(path)) as database:
-            _check_version(database, versions)
+            _check_version(database, expected)
             database.execute("BEGIN")  # All tables are read as one commit left them.
             for name, query in queries.items():
                 try:
@@ -168,9 +168,9 @@ def _connect(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, isolation_level=None)
 
 
-def _check_version(database: sqlite3.Connection, versions: Iterable[int]) -> None:
+def _check_version(database: sqlite3.Connection, expected: int) -> None:
     (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version not in versions:
+    if version != expected:
         raise DamagedError(f"its format is version {version}, and this program reads {VERSION}")
 
 

@@ -6,12 +6,14 @@ A replay without a config knows no name, and its files serve any vehicle that ha
 
 import fcntl
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
 from vgatewayd.core.errors import InputError
-from vgatewayd.core.files import PRIVATE_FOLDER
+from vgatewayd.core.files import PRIVATE_FOLDER, open_private
+from vgatewayd.storage.database import sync_folder
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,37 @@ class StateFiles:
 
     @property
     def old_spool(self) -> Path:
-        """Formats 1 and 2 had this file in place of the database."""
+        """Format 1 had this file in place of the database."""
         return self.folder / f"spool{self.tag}.sqlite"
 
     def named(self, suffix: str) -> Path:
         return self.folder / f"state{self.tag}.{suffix}"
+
+    @property
+    def needs_migration(self) -> bool:
+        with suppress(OSError):
+            return not self.database.exists() and self.old_spool.stat().st_size > 0
+        return False
+
+    def check_readable(self) -> None:
+        try:
+            for path in (self.database, self.old_spool):
+                with suppress(FileNotFoundError):
+                    path.open("rb").close()
+        except OSError as error:
+            advice = "; run this as root, or as its owner" * isinstance(error, PermissionError)
+            raise InputError(f"{error.filename}: {error.strerror}{advice}") from error
+
+    def replace_model(self, content: bytes) -> None:
+        if self.model.exists() and self.model.read_bytes() == content:
+            return
+        draft = self.named("model-new")
+        with open(draft, "wb", opener=open_private) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self.model)
+        sync_folder(self.folder)
 
     def lock(self) -> int:
         """A descriptor that holds the lock until it is closed."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from vgatewayd.diagnosis.events.faults import SavedFault
+from vgatewayd.diagnosis.events.faults import EventId, SavedFault
 
 Event = dict[str, Any]
 
@@ -40,13 +40,15 @@ class OpenProblems:
         self.by_subject = {problem.subject: problem for problem in saved}
         self._ended: list[Problem] = []
 
-    def follow(self, event: Event, drive: int) -> None:
-        if event["kind"] not in CLEARED:
-            return
-        if event["state"] in FAULTY:
-            self._open(event, drive).faults = [{"test": "", **event}]
-        elif subject_of(event) in self.by_subject:
-            self.end(subject_of(event), event["time"], "passed", drive)
+    def follow(self, event: Event, drive: int) -> Problem | None:
+        """Open, change or end the event's problem, and give it if there is one."""
+        problem = self.by_subject.get(subject_of(event))
+        if event["kind"] in CLEARED and event["state"] in FAULTY:
+            problem = self._open(event, drive)
+            problem.faults = [{"test": "", **event}]
+        elif problem:
+            self.end(problem.subject, event["time"], "passed", drive)
+        return problem
 
     def match(self, standing: Iterable[SavedFault], time: float, drive: int) -> None:
         """Make the open problems those of the standing faults."""
@@ -70,6 +72,10 @@ class OpenProblems:
     def _open(self, event: Event, drive: int) -> Problem:
         new = Problem(event["id"][:ID_LENGTH], event["time"], drive, drive)
         return self.by_subject.setdefault(subject_of(event), new)
+
+
+def fault_key(fault: SavedFault) -> str:
+    return str(EventId.of_saved(fault))
 
 
 def subject_of(event: Mapping[str, Any]) -> str:

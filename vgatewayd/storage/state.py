@@ -6,29 +6,29 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vgatewayd.core.clock import clock_synchronised
 from vgatewayd.core.verdicts import SCHEMA
-from vgatewayd.diagnosis.events.faults import EventId, SavedFault
-from vgatewayd.pipeline.drive_counter import KEY as DRIVE
-from vgatewayd.pipeline.pipeline import CHECKPOINT_S
-from vgatewayd.pipeline.replay import Saved
-from vgatewayd.pipeline.step import Step
+from vgatewayd.diagnosis.events.faults import SavedFault
 from vgatewayd.storage.database import HISTORY, Changes, Rows
-from vgatewayd.storage.event_queue import EventQueue, encode
 from vgatewayd.storage.problems import Event, OpenProblems, Problem
+from vgatewayd.storage.spool import Spool, encode
 
+if TYPE_CHECKING:
+    from vgatewayd.pipeline.step import Step
+
+HOLD_S = 60.0  # No record waits longer for a checkpoint.
 MAX_FAULTS = 10_000
 MAX_UNSAVED = 5_000  # rows of each table of the history, while the disk fails
-REMEMBERED, SUMMARY = "remembered", "summary"  # the keys of records
+DRIVE, REMEMBERED, SUMMARY = "drive", "remembered", "summary"  # the keys of records
 
 
 class State:
     """With no `spool_mb`, new events go to the history alone, and wait for no broker."""
 
     def __init__(self, rows: Rows, drops: Counter[str], spool_mb: float | None) -> None:
-        self.spool = EventQueue(rows["spool"], drops, spool_mb or math.inf)
+        self.spool = Spool(rows["spool"], drops, spool_mb or math.inf)
         self.faults: dict[str, SavedFault] = {k: json.loads(v) for k, v in rows["fault"].items()}
         self.records: dict[str, bytes] = dict(rows["record"])
         self.problems = OpenProblems(map(read_problem, rows["open_problem"].values()))
@@ -44,17 +44,22 @@ class State:
     def has_long_backlog(self) -> bool:
         return any(len(rows) > MAX_UNSAVED / 2 for rows in self.unsaved_history.values())
 
-    def saved(self) -> Saved:
+    @property
+    def needs_commit(self) -> bool:
+        """New history alone causes no write. It goes with the next commit."""
+        return self.has_changed or bool(self.spool.unsaved)
+
+    def saved(self) -> tuple[list[SavedFault], dict[str, Any], dict[str, bytes]]:
+        """The faults, what is remembered, and the records, for `Pipeline.start`."""
         self.release_records()
         remembered = json.loads(self.records.get(REMEMBERED, b"{}"))
-        return Saved(list(self.faults.values()), remembered, self.records)
+        return list(self.faults.values()), remembered, self.records
 
-    def take(self, step: Step) -> None:
+    def take(self, step: "Step") -> None:
         self.drive = max(self.drive, step.drive)
         events = [message.payload for message in step.messages if message.topic == "event"]
         for event in events:
-            self.problems.follow(event, self.drive)
-            self.add_event(event)
+            self.add_event(event, self.problems.follow(event, self.drive))
         self._take_faults(step.faults)
         if events or step.faults:
             self.match_problems(step.now + step.unix_offset)
@@ -62,14 +67,21 @@ class State:
             self.put_record(REMEMBERED, encode(step.remembered))
         self._hold_records(step.records, step.now)
 
-    def add_event(self, event: Event) -> None:
-        self.add_history("event", event["id"], {"drive": self.drive, **event})
+    def add_event(self, event: Event, problem: Problem | None = None) -> None:
+        where = {"drive": self.drive, "problem": problem and problem.id}
+        self.add_history("event", event["id"], where | event)
         if self._has_broker:
             self.spool.add(event)
 
+    def copy_spool_to_history(self) -> None:
+        for event in map(json.loads, self.spool.rows().values()):
+            self.unsaved_history["event"][event["id"]] = encode(
+                {"drive": 0, "problem": None} | event
+            )
+
     def add_history(self, table: str, key: object, value: object) -> None:
         """A value of None deletes the row."""
-        rows, self.has_changed = self.unsaved_history[table], True
+        rows = self.unsaved_history[table]
         rows[key] = value if value is None or isinstance(value, bytes) else encode(value)
         if len(rows) > MAX_UNSAVED:
             del rows[next(iter(rows))]
@@ -86,6 +98,11 @@ class State:
         elif key == SUMMARY:
             self.add_history("summary", json.loads(value)["drive"], value)
 
+    def drop_records(self, prefixes: tuple[str, ...]) -> None:
+        self.release_records()
+        for key in [key for key in self.records if key.startswith(prefixes)]:
+            self.put_record(key, None)
+
     def release_records(self) -> None:
         held, self._held = self._held, {}
         for key, value in held.items():
@@ -99,7 +116,8 @@ class State:
     def take_unsaved(self) -> tuple[Rows, Changes]:
         """The current tables, and the history's new rows, as copies that a thread may write."""
         history, self.unsaved_history = self.unsaved_history, {table: {} for table in HISTORY}
-        self.has_changed = self.spool.has_changed = False
+        self.has_changed = False
+        self.spool.unsaved.clear()
         problems = self.problems.by_subject.values()
         return {
             "spool": self.spool.rows(),
@@ -129,7 +147,7 @@ class State:
         if not self._held:
             self._held_since = now
         self._held |= changes
-        if DRIVE in changes or now - self._held_since >= CHECKPOINT_S:
+        if DRIVE in changes or now - self._held_since >= HOLD_S:
             self.release_records()
 
 
@@ -137,11 +155,7 @@ def read_problem(value: bytes) -> Problem:
     return Problem(**json.loads(value))
 
 
-def fault_key(fault: SavedFault) -> str:
-    return str(EventId.of_saved(fault))
-
-
-def new_event(kind: str, name: str, state: str, previous: str, reason: str, **more: Any) -> Event:
+def new_event(kind: str, name: str, state: str, previous: str, reason: str) -> Event:
     """An event that no monitor made."""
     now = round(time.time(), 3)
     return {
@@ -156,4 +170,4 @@ def new_event(kind: str, name: str, state: str, previous: str, reason: str, **mo
         "suspects": [],
         "evidence": {"onset": now, "bus": None, "source": None},
         "clock_synchronised": clock_synchronised(),
-    } | more
+    }

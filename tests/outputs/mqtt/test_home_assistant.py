@@ -43,8 +43,8 @@ def retained(tmp_path_factory):
         message(f"signal/{COOLANT}", value=81.5, unit="°C"),
         *(vehicle("drivable", 0.2), part(ODD, "check", -0.1), part("{{ 1 }} ö/b", "unknown")),
     )
-    spool = Spool(folder, "van #7", Counter())
-    with spool, Mosquitto(folder) as broker, broker.subscribe() as heard:
+    spool = Spool({}, Counter(), 16)
+    with Mosquitto(folder) as broker, broker.subscribe() as heard:
         mqtt = MqttOutput(Mqtt(url=broker.url), "van #7", spool, Counter())
         for output in (Discovery(HomeAssistant(), "van #7", SIGNALS, mqtt), mqtt):
             output.take(step)
@@ -97,7 +97,9 @@ def test_the_reason_is_an_attribute(entities, retained):
     assert json.loads(text) == {"reason": "It runs hot.", "suspects": []}
 
 
-@pytest.mark.parametrize(("kind", "event_type"), [("part", "part"), ("spool", "other")])
+@pytest.mark.parametrize(
+    ("kind", "event_type"), [("part", "part"), ("wear", "wear"), ("spool", "other")]
+)
 def test_an_event_has_a_type_that_the_entity_lists(entities, kind, event_type):
     payload = event(ODD, "check", None, kind=kind).payload
     told = json.loads(render(entities["Event"]["value_template"], payload))

@@ -18,12 +18,12 @@ from structlog.testing import capture_logs
 from tests.support.events import event, running, step, until
 from tests.support.mosquitto import Mosquitto
 from tests.support.relay import relay_to
+from tests.support.state import opened, waiting
 from vgatewayd.config.mqtt import Mqtt
 from vgatewayd.core.errors import InputError
 from vgatewayd.outputs.mqtt import output as mqtt
 from vgatewayd.outputs.mqtt.broker_limits import Packet
 from vgatewayd.outputs.mqtt.output import MqttOutput, retry_delays
-from vgatewayd.storage.spool import Spool
 
 EXAMPLE_ACL = Path(__file__).parents[3] / "docs/mqtt.md"
 STATUS, EVENT = "vgatewayd/van/status", "vgatewayd/van/event"
@@ -61,16 +61,17 @@ def broker(tmp_path):
 @asynccontextmanager
 async def gateway(folder, url, vehicle="van", prepare=lambda output: None, **settings):
     drops = Counter()
-    with Spool(folder, vehicle, drops) as spool:
+    with opened(folder, vehicle, drops) as writer:
+        spool = writer.state.spool
         output = MqttOutput(Mqtt(url=url, **settings), vehicle, spool, drops)
 
         def take(*events, **retained):
-            for each in (spool, output):
+            for each in (writer, output):
                 each.take(step(*events, **retained))
 
         take(status={"state": "online"})
         prepare(output)
-        async with running(spool, output):
+        async with running(writer, output):
             yield SimpleNamespace(take=take, spool=spool, output=output, drops=drops)
 
 
@@ -93,8 +94,8 @@ async def test_a_clean_stop_delivers_what_waits_and_says_offline(
     assert {(m.qos, m.retain) for m in heard.messages if m.topic == EVENT} == {(1, False)}
     assert states(broker) == {"status": "offline", "vehicle": "good"}
     assert re.search(rf"as vgatewayd\w+ \({logged},", broker.log.read_text())
-    with Spool(tmp_path, "van", Counter()) as spool:
-        assert len(spool) == 0
+    with opened(tmp_path) as writer:
+        assert waiting(writer) == []
 
 
 @on_uvloop
@@ -155,7 +156,7 @@ async def test_topics_of_an_earlier_run_lose_their_verdict_and_then_go(
 ):
     monkeypatch.setattr(mqtt, "LEFTOVER_S", 0.5)
     with broker.subscribe() as heard:
-        for topic in ("sensor/Gone.A", "sensor/Kept.A", "part/gone", "notes/mine"):
+        for topic in ("sensor/Gone.A", "sensor/Kept.A", "part/gone", "wear/gone", "notes/mine"):
             heard.publish(f"vgatewayd/van/{topic}", '{"state": "old"}', retain=True)
         async with gateway(tmp_path, broker.url) as van:
             van.take(**{"sensor/Kept.A": {"state": "ok"}})

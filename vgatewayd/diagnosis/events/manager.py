@@ -1,8 +1,9 @@
 """Takes every monitor's test results, and gives the events and retained topics that follow."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 from vgatewayd.core.verdicts import ALARMING, SEVERITY, Message, TestResult
 from vgatewayd.diagnosis.events.faults import EventId, FaultMemory, SavedFault
@@ -19,8 +20,10 @@ Reported = tuple[str, TestResult]  # with the name of its monitor
 
 
 class EventManager:
-    def __init__(self, vehicle: str, payloads: Payloads) -> None:
-        self._payloads = payloads
+    def __init__(
+        self, vehicle: str, payloads: Payloads, versions: Callable[[], Mapping[str, Any]] = dict
+    ) -> None:
+        self._payloads, self._versions = payloads, versions
         self._memory = FaultMemory()
         self._vehicle = Subject("vehicle", vehicle)
         self._subjects = {("vehicle", vehicle): self._vehicle}
@@ -38,7 +41,7 @@ class EventManager:
             self._memory.restore(event, fault)
             if fault.kind != "dtc":
                 self._subject(fault).results[event.monitor, event.test] = fault
-        messages = [self._payloads.message("status", time, state=self._status)]
+        messages = [self._payloads.message("status", time, state=self._status, **self._versions())]
         for subject in self._subjects.values():
             if subject is not self._vehicle:
                 worst = [r for r in subject.results.values() if r.state == subject.worst(0).state]
@@ -171,7 +174,7 @@ class EventManager:
         is_live = any(bus.state not in ("asleep", "down") for bus in buses)
         if (status := "online" if is_live else "asleep") != self._status:
             self._status = status
-            yield self._payloads.message("status", time, state=status)
+            yield self._payloads.message("status", time, state=status, **self._versions())
 
 
 def _signed(monitor: str, result: TestResult) -> TestResult:

@@ -71,6 +71,7 @@ class Model:
     learned: Learned | PaperLearned | None = None  # None if there was too little data
     path: Path | None = None
     roles: dict[str, StatedRole] = field(default_factory=dict)  # as the parts file states them
+    checksum: str = field(default="", compare=False)  # of the file that it was loaded from
 
     def check_fit(self, catalog: Catalog) -> None:
         """Give the catalog the stated roles, and refuse it if it decodes a signal otherwise."""
@@ -138,7 +139,7 @@ def load_model(path: Path) -> Model:
     except (SafetensorError, ValidationError, KeyError, ValueError, TypeError) as error:
         raise InputError(f"{path}: is not a model, or is damaged; {_AGAIN}") from error
     fields = {name: value for name, value in header if name not in _DERIVED}
-    return Model(**fields, learned=learned, path=path)
+    return Model(**fields, learned=learned, path=path, checksum=checksum)
 
 
 def _check_features(header: Header, path: Path) -> None:

@@ -20,7 +20,7 @@ from vgatewayd.signals.signal import Signal
 
 Entity = dict[str, Any]
 
-EVENT_TYPES = ["sensor", "part", "vehicle", "bus", "dtc", "other"]
+EVENT_TYPES = ["sensor", "part", "wear", "vehicle", "bus", "dtc", "other"]
 
 # No name is ever put into a template, where Home Assistant would run it.
 _EVENT = (

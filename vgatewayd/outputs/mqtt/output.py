@@ -48,7 +48,7 @@ _NOT_TESTED: dict[str, dict[str, Any]] = {
     "part": {"state": "unknown", "reason": _UNHEARD, "suspects": [], "affects": []}
     | dict.fromkeys(("score", "psm", "rps")),
 }
-_NAMED_KINDS = ("sensor", "part", "bus", "signal")
+_NAMED_KINDS = ("sensor", "part", "wear", "bus", "signal")
 
 log = structlog.get_logger()
 

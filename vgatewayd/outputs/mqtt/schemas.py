@@ -30,6 +30,12 @@ class StatusPayload(Payload, title="Status"):
 
     state: Literal["online", "asleep", "offline"]
     """It is `asleep` while every bus is silent or down."""
+    software: str | None = None
+    """The version of vgatewayd. This and the next two are left out when it is `offline`."""
+    model: str | None = None
+    """The start of the model's checksum; `null` without a model."""
+    hours_learned: float | None = None
+    """Of driving: the model's, and those that have been learned from since."""
 
 
 class StatePayload(Payload):
@@ -75,6 +81,26 @@ class Sensor(StatePayload):
     sleeps, is `unavailable`."""
 
 
+class Wear(StatePayload):
+    """The slow drift of one part from how it was learned. Retained."""
+
+    state: Literal["normal", "drifted"]
+    suspects: list[str]
+    """Signals, the likeliest first."""
+    size: float | None
+    """How far the first suspect has drifted."""
+    unit: str | None
+    """Of `size`, `per_month` and `limit`."""
+    per_month: float | None
+    """How fast it drifts."""
+    onset: float | None
+    """When the drift began."""
+    limit: float | None
+    """Where the drift becomes a fault; `null` if no limit is known."""
+    limit_reached: tuple[float, float] | None
+    """The earliest and the latest time at which that is expected."""
+
+
 class Evidence(Fields):
     onset: float
     """When the trouble began."""
@@ -88,6 +114,8 @@ class Evidence(Fields):
     """The least and the greatest reading that would have been right."""
     unit: str | None = None
     """Of those readings."""
+    part: str | None = None
+    """The part that a sensor or a trouble code belongs to."""
 
 
 class Event(Payload):
@@ -96,7 +124,7 @@ class Event(Payload):
     id: str
     """Unique for ever. A subscriber may get an event twice, and can tell by this."""
     kind: str
-    """`sensor`, `part`, `vehicle`, `bus`, `dtc`, `loopback` or `spool`. More may come."""
+    """`sensor`, `part`, `wear`, `vehicle`, `bus`, `dtc`, `loopback` or `spool`. More may come."""
     name: str
     """Of the signal, part, vehicle, bus or node, or a trouble code such as `P0133`."""
     state: str
@@ -235,6 +263,7 @@ PAYLOADS: dict[str, type[Payload]] = {
     "vehicle": VehiclePayload,
     "part": Part,
     "sensor": Sensor,
+    "wear": Wear,
     "event": Event,
     "dtc": TroubleCodes,
     "stats": Stats,

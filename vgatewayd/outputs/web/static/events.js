@@ -3,11 +3,12 @@
 const KINDS = {
   sensor: "Sensor",
   part: "Part",
+  wear: "Wear",
   vehicle: "Vehicle",
   bus: "Bus",
   dtc: "Trouble code",
 };
-const SHOWN_ELSEWHERE = ["onset", "unit", "signal"];
+const SHOWN_ELSEWHERE = ["onset", "unit", "signal", "limit_reached"];
 const READINGS = ["value", "expected", "limit", "last_good"];
 const JUDGES = { rebound: "sensor check", model: "learned model" };
 const PLOT_REFRESH_MS = 1000;
@@ -43,6 +44,7 @@ function evidenceFacts({ evidence, time, suspects, kind, clock_synchronised }) {
     ...readings.map((key) => [words(key), readingText(rest[key], evidence.unit)]),
     ["Onset", evidence.onset != null && clock(evidence.onset, time)],
     ["Confirmed after", evidence.onset < time && duration(time - evidence.onset)],
+    ["Limit reached", evidence.limit_reached?.map(calendar).join(" to ")],
     ["Suspects", kind !== "sensor" && suspects.join(", ")],
     ...others.map((key) => [words(key), evidenceText(rest[key])]),
     ["Judged by", JUDGES[judge] ?? judge],

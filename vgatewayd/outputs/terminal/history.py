@@ -1,0 +1,85 @@
+"""A vehicle's history as tables for a person."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+
+from rich.console import Group
+from rich.table import Column, Table
+from rich.text import Text
+
+from vgatewayd.core.logging import printable
+from vgatewayd.storage.history import Entry
+
+LAST_DRIVES, LAST_ENDED = 10, 20
+DAY, MINUTE = "%Y-%m-%d", "%Y-%m-%d %H:%M"
+
+
+def history_tables(listing: Mapping[str, list[Entry]]) -> Group:
+    drives, problems = listing["drives"], listing["problems"]
+    ended = [problem for problem in problems if problem["ended"]]
+    standing = [problem for problem in problems if not problem["ended"]]
+    hours = sum(drive["driving_s"] for drive in drives) / 3600
+    return Group(
+        _section(
+            f"Drives: {len(drives)}, in {hours:.1f} h{_last(drives, LAST_DRIVES)}",
+            ("Drive", "Start", "Minutes"),
+            map(_drive_row, drives[-LAST_DRIVES:]),
+        ),
+        _section(
+            f"Problems: {len(standing)} standing, {len(ended)} ended{_last(ended, LAST_ENDED)}",
+            ("ID", "Since", "Ended", "Drives", "What"),
+            map(_problem_row, ended[-LAST_ENDED:] + standing),
+        ),
+        _section(
+            f"Wear: {len(listing['wear']) or 'none found'}",
+            ("ID", "Since", "Size", "A month", "Limit reached", "What"),
+            map(_wear_row, listing["wear"]),
+        ),
+        _section(
+            f"Resets, dismissals and repairs: {len(listing['actions'])}",
+            ("When", "After drive", "What"),
+            map(_action_row, listing["actions"]),
+        ),
+    )
+
+
+def _section(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Group:
+    """Only the last column wraps, so that an id can be copied."""
+    columns = [Column(heading, no_wrap=True) for heading in headings[:-1]]
+    table = Table(*columns, Column(headings[-1], overflow="fold"), box=None, header_style="dim")
+    for row in rows:
+        table.add_row(*(Text("\n".join(map(printable, str(cell).split("\n")))) for cell in row))
+    return Group(Text(title, "bold"), *[table] * bool(table.row_count), Text())
+
+
+def _last(entries: Sequence[Entry], most: int) -> str:
+    return f" (the last {most} are shown; --json gives all)" * (len(entries) > most)
+
+
+def _drive_row(drive: Entry) -> Sequence[object]:
+    return drive["number"], _date(drive["start"], MINUTE), round(drive["driving_s"] / 60)
+
+
+def _problem_row(problem: Entry) -> Sequence[object]:
+    ended = f"{_date(problem['until'])}\n{problem['ended']}" if problem["ended"] else "standing"
+    what = f"{problem['name']}, {problem['state']}: {problem['reason']}"
+    return problem["id"], _date(problem["since"]), ended, problem["drives"], what
+
+
+def _wear_row(wear: Entry) -> Sequence[object]:
+    size, rate = (
+        "" if wear[key] is None else f"{wear[key]:+.3g} {wear['unit'] or ''}"
+        for key in ("size", "per_month")
+    )
+    reached = " to\n".join(map(_date, wear["limit_reached"] or ()))
+    what = ", ".join([wear["name"], *wear["suspects"][:1]])
+    return wear["id"], _date(wear["onset"] or wear["since"]), size, rate, reached, what
+
+
+def _action_row(action: Entry) -> Sequence[object]:
+    what = f"{action['kind']} {action['target']}{' (undone)' * bool(action['undone'])}"
+    return _date(action["time"], MINUTE), action["drive"], what
+
+
+def _date(unix_time: float, layout: str = DAY) -> str:
+    return time.strftime(layout, time.localtime(unix_time))

@@ -1,0 +1,160 @@
+"""What the owner does to the state: `reset`, `dismiss` and `repaired`, and their undoing.
+
+A command leaves its action as a file in the state folder, and the folder's one writer applies it.
+So it works whether or not the daemon runs, survives a power cut, and never clears a later problem.
+"""
+
+import json
+import os
+import time
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from vgatewayd.diagnosis.events.faults import SavedFault
+from vgatewayd.diagnosis.store import OWNER, OwnerAction
+from vgatewayd.storage.database import sync_folder
+from vgatewayd.storage.folder import StateFiles
+from vgatewayd.storage.problems import CLEARED, Problem, fault_key
+from vgatewayd.storage.spool import encode
+from vgatewayd.storage.state import State, new_event
+
+APPLIED = (
+    "requests"  # This record names the requests that were applied, until their files are gone.
+)
+
+_ENDINGS = {"reset": "reset", "dismiss": "dismissed", "repaired": "repaired"}
+_REASONS = {
+    "reset": "It was reset.",
+    "dismiss": "The owner dismissed it.",
+    "repaired": "Its part was repaired.",
+}
+
+
+@dataclass(frozen=True)
+class Action:
+    kind: Literal["reset", "dismiss", "repaired"]
+    target: str  # the problem's id, the part, or the names that were reset
+    problems: list[Problem]  # as they were before it
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    time: float = field(default_factory=lambda: round(time.time(), 3))
+    drive: int = 0  # the last one before it
+    undone: float | None = None  # when
+
+    @classmethod
+    def read(cls, value: bytes) -> "Action":
+        fields = json.loads(value)
+        return cls(**fields | {"problems": [Problem(**each) for each in fields["problems"]]})
+
+
+def is_dismissible(fault: SavedFault) -> bool:
+    """Safety limits, lamps and trouble codes are facts, which no one's word can make false."""
+    return fault["kind"] != "dtc" and fault["evidence"].get("judge") not in ("limits", "codes")
+
+
+def request(files: StateFiles, action: Action) -> None:
+    """Requests are numbered, since the clock may put a later one first."""
+    numbers = [int(path.suffix.split("-")[1]) for path in _request_files(files)]
+    unique = uuid.uuid4().hex[:12]
+    draft = files.named(f"draft-{unique}")
+    try:
+        with draft.open("wb") as file:
+            with suppress(PermissionError):  # FAT has no permissions.
+                os.fchmod(file.fileno(), 0o640)
+            with suppress(PermissionError):  # Root writes this for the service's user to read.
+                os.fchown(file.fileno(), files.folder.stat().st_uid, files.folder.stat().st_gid)
+            file.write(encode(asdict(action)))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(files.named(f"request-{max(numbers, default=0) + 1:06}-{unique}"))
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(files.folder)
+
+
+def read_requests(files: StateFiles) -> dict[str, Action]:
+    """The requests that wait, in order, by their files' names."""
+    requests = {}
+    for path in _request_files(files):
+        with suppress(
+            OSError, ValueError, TypeError, KeyError
+        ):  # The writer may just have taken it.
+            requests[path.name] = Action.read(path.read_bytes())
+    return requests
+
+
+def applied_requests(state: State) -> list[str]:
+    return json.loads(state.records.get(APPLIED, b"[]"))
+
+
+def apply_requests(state: State, requests: Mapping[str, Action]) -> None:
+    applied = applied_requests(state)
+    if new := [action for name, action in requests.items() if name not in applied]:
+        for action in new:
+            apply(state, action)
+        state.put_record(APPLIED, encode(list(requests)))
+
+
+def apply(state: State, action: Action) -> None:
+    if action.undone:
+        _undo(state, action)
+    else:
+        affected = [before for each in action.problems if (before := _end(state, action, each))]
+        for number, record in enumerate(_owner_actions(action, state.drive)):
+            key = f"{OWNER}{state.drive:06}/{action.id}/{number}"
+            state.put_record(key, encode(record._asdict()))
+        action = replace(action, problems=affected, drive=state.drive)
+    state.match_problems(action.time)
+    state.add_history("action", action.id, asdict(action))
+    state.has_changed = True
+
+
+def _end(state: State, action: Action, asked: Problem) -> Problem | None:
+    """End a problem, and give it as it was, or None if it has gone since it was asked for."""
+    if asked.ended:
+        state.add_history("problem", asked.id, vars(replace(asked, ended=_ENDINGS[action.kind])))
+        return asked
+    problem = state.problems.by_subject.get(asked.subject)
+    if not problem or problem.id != asked.id:
+        return None
+    if action.kind == "dismiss" and not all(map(is_dismissible, problem.faults)):
+        return None
+    before, worst = replace(problem), problem.worst
+    for fault in problem.faults:
+        del state.faults[fault_key(fault)]
+    kind, reason = worst["kind"], _REASONS[action.kind]
+    event = new_event(kind, worst["name"], CLEARED[kind], worst["state"], reason)
+    event["evidence"] |= {key: worst["evidence"].get(key) for key in ("bus", "source")}
+    state.add_event(event, problem)
+    state.problems.end(problem.subject, action.time, _ENDINGS[action.kind], state.drive)
+    return before
+
+
+def _undo(state: State, action: Action) -> None:
+    for key in [key for key in state.records if key.startswith(OWNER) and action.id in key]:
+        state.put_record(key, None)
+    for problem in action.problems:
+        if problem.ended:
+            state.add_history("problem", problem.id, vars(problem))
+        elif problem.subject not in state.problems.by_subject:
+            state.faults |= {fault_key(fault): fault for fault in problem.faults}
+            state.problems.by_subject[problem.subject] = replace(problem)
+            state.add_history("problem", problem.id, None)
+            kind, name, worst = problem.worst["kind"], problem.worst["name"], problem.worst
+            event = new_event(kind, name, worst["state"], CLEARED[kind], worst["reason"])
+            state.add_event(event | {key: worst[key] for key in ("suspects", "evidence")}, problem)
+
+
+def _owner_actions(action: Action, drive: int) -> list[OwnerAction]:
+    if action.kind == "repaired":
+        return [OwnerAction("repaired", drive, part=action.target)]
+    faults = [fault for problem in action.problems for fault in problem.faults]
+    return [OwnerAction("dismiss", drive, fault=f) for f in faults if action.kind == "dismiss"]
+
+
+def _request_files(files: StateFiles) -> list[Path]:
+    found = files.folder.glob(f"*.request-{'[0-9]' * 6}-*")
+    return sorted(path for path in found if path.stem == files.database.stem)

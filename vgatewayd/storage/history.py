@@ -1,0 +1,82 @@
+"""A vehicle's drives, problems, wear and repairs, as `vgatewayd history --json` gives them."""
+
+import json
+from collections import defaultdict
+from typing import Any
+
+import structlog
+
+from vgatewayd.diagnosis.events.payloads import WEAR_FIELDS
+from vgatewayd.storage.actions import Action
+from vgatewayd.storage.folder import StateFiles
+from vgatewayd.storage.problems import Problem
+from vgatewayd.storage.reader import StateReader
+from vgatewayd.storage.state import read_problem
+
+Entry = dict[str, Any]
+
+
+class History:
+    def __init__(self, files: StateFiles, tables: tuple[str, ...] = ()) -> None:
+        """It has the problems and the owner's actions, and these other tables."""
+        self.files, self._reader = files, StateReader(files, ("problem", "action", *tables))
+        self.state, self.trouble = self._reader.state, self._reader.trouble
+        if self.trouble:
+            message = "the database is damaged, so only its intact rows are used"
+            structlog.get_logger().warning(message, file=str(files.database), cause=self.trouble)
+
+    def standing(self) -> list[Problem]:
+        return list(self.state.problems.by_subject.values())
+
+    def problems(self) -> list[Problem]:
+        """They are in the order of their drives, which a wrong clock cannot upset."""
+        ended = map(read_problem, self._reader.history("problem").values())
+        return sorted([*ended, *self.standing()], key=lambda each: (each.first_drive, each.since))
+
+    def actions(self) -> list[Action]:
+        return list(map(Action.read, self._reader.history("action").values()))
+
+    def rows(self, table: str) -> dict[Any, Entry]:
+        return {key: json.loads(value) for key, value in self._reader.history(table).items()}
+
+    def listing(self) -> dict[str, list[Entry]]:
+        summaries = self.rows("summary")
+        logs = defaultdict(
+            lambda: None, {row["drive"]: row["log"] for row in self.rows("log").values()}
+        )
+        return {
+            "drives": [
+                drive | {"log": logs[number], "summary": summaries.get(number)}
+                for number, drive in sorted(self.rows("drive").items())
+            ],
+            "problems": [self._problem_entry(problem) for problem in self.problems()],
+            "wear": [
+                _wear_entry(problem, fault)
+                for problem in self.standing()
+                for fault in problem.faults
+                if fault["kind"] == "wear"
+            ],
+            "actions": [
+                {key: getattr(action, key) for key in ("kind", "target", "time", "drive", "undone")}
+                | {"problems": [problem.id for problem in action.problems]}
+                for action in self.actions()
+            ],
+        }
+
+    def _problem_entry(self, problem: Problem) -> Entry:
+        last_drive = max(problem.last_drive, 0 if problem.ended else self.state.drive)
+        return {
+            "id": problem.id,
+            **{key: problem.worst[key] for key in ("kind", "name", "state", "reason", "suspects")},
+            **{key: getattr(problem, key) for key in ("since", "until", "ended", "first_drive")},
+            "drives": last_drive - problem.first_drive + 1,
+        }
+
+
+def _wear_entry(problem: Problem, fault: Entry) -> Entry:
+    return {
+        "id": problem.id,
+        **{key: fault[key] for key in ("name", "state", "reason", "suspects")},
+        "since": problem.since,
+        **{key: fault["evidence"].get(key) for key in WEAR_FIELDS},
+    }
