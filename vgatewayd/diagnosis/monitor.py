@@ -39,6 +39,8 @@ class Batch:
     changes: Array  # of the sensors' and buses' states in those windows
     reports: Sequence[TestResult]  # of the control units' own codes and lamps
     drive: DriveCycle = DriveCycle(0, 0.0, 0.0, 0.0)
+    unix_offset: float = 0.0  # added to a time of the pipeline, gives Unix seconds
+    standing: Sequence[tuple[str, TestResult]] = ()  # the faults so far, each with its monitor
     is_checkpoint: bool = False  # Now is the time to put into the store what must last.
     results: list[TestResult] = field(default_factory=list)  # of the monitors that ran before
     expectations: list[Expectation] = field(default_factory=list)  # of the model, for plots

@@ -14,6 +14,8 @@ from vgatewayd.core.frames import Array
 from vgatewayd.core.logging import printable
 from vgatewayd.diagnosis.model.file import Coding, Model
 from vgatewayd.diagnosis.model.needs import MIN_HOURS
+from vgatewayd.diagnosis.model.readings import VALUE
+from vgatewayd.diagnosis.wear.operating_points import reference_rows
 from vgatewayd.learning.data.labels import Label, read_labels
 from vgatewayd.learning.data.parts_file import read_parts
 from vgatewayd.learning.data.recordings import Recording, read_recording
@@ -185,6 +187,7 @@ def _learn_health(
         signals=names,
         learned_parts=selection.parts,
         learned=training.learned,
+        reference_rows=reference_rows(names, (each.readings[..., VALUE] for each in healthy)),
     )
     return replace(training_result, model=model, training=training)
 

@@ -20,6 +20,7 @@ from vgatewayd.diagnosis.rebound.collector import Collector
 from vgatewayd.diagnosis.rebound.monitor import ReboundMonitor
 from vgatewayd.diagnosis.rebound.tables import CHANGE
 from vgatewayd.diagnosis.store import Store
+from vgatewayd.diagnosis.wear.monitor import TrendMonitor
 from vgatewayd.pipeline.drive_counter import DriveCounter
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.parts import group_signals
@@ -34,15 +35,25 @@ def _model_monitor(setup: "Monitors") -> Monitor:
         return NoModelMonitor(setup.part_of)
     from vgatewayd.diagnosis.model.monitor import ModelMonitor
 
-    return ModelMonitor(setup.model, setup.catalog)
+    return ModelMonitor(setup.model, setup.catalog, setup.store)
+
+
+def _trend_monitor(setup: "Monitors") -> Monitor | None:
+    if not (setup.model and setup.model.signals):
+        return None
+    rows, names = setup.model.reference_rows, setup.model.signals
+    return TrendMonitor(
+        rows, names, setup.catalog, setup.part_of, setup.limits.bands_of, setup.store
+    )
 
 
 # They run in this order. A monitor's name is published as `evidence.judge`.
-MONITORS: dict[str, Callable[["Monitors"], Monitor]] = {
+MONITORS: dict[str, Callable[["Monitors"], Monitor | None]] = {
     "rebound": lambda setup: ReboundMonitor(setup.collector, setup.catalog),
     "model": _model_monitor,
-    "limits": lambda setup: Limits(setup.config.limit, setup.catalog, setup.part_of),
+    "limits": lambda setup: setup.limits,
     "codes": lambda setup: CodesMonitor(setup.listener),
+    "trend": _trend_monitor,
 }
 
 
@@ -64,13 +75,17 @@ class Monitors:
         )
         self.store: Store = Store()
         self.drives = DriveCounter(self.store)
-        self.by_name = {name: make(self) for name, make in MONITORS.items()}
+        self.limits: Limits = Limits(config.limit, catalog, self.part_of)
+        self._faults: Mapping[EventId, TestResult] = {}
+        monitors = {name: make(self) for name, make in MONITORS.items()}
+        self.by_name = {name: monitor for name, monitor in monitors.items() if monitor}
 
     def restore(self, faults: Mapping[EventId, TestResult], remembered: Mapping[str, Any]) -> None:
         """A fault whose signals no DBC has any more stands untested, until it is reset."""
+        self._faults = faults
         if remembered:
             self.collector = Collector(self.catalog, self._rules, self._drops, remembered)
-            self.by_name["rebound"] = MONITORS["rebound"](self)
+            self.by_name["rebound"] = ReboundMonitor(self.collector, self.catalog)
         for name, monitor in self.by_name.items():
             own = [fault for event, fault in faults.items() if event.monitor == name]
             monitor.restore([fault for fault in own if self._has_columns(fault)])
@@ -84,7 +99,10 @@ class Monitors:
         drive = self.drives.advance(windows.ends, unix_offset)
         if is_checkpoint:
             self.drives.save()
-        batch = Batch(until, frames, windows, changes, reports, drive, is_checkpoint)
+        standing = [(event.monitor, fault) for event, fault in self._faults.items()]
+        batch = Batch(
+            until, frames, windows, changes, reports, drive, unix_offset, standing, is_checkpoint
+        )
         reported: list[Reported] = []
         for name, monitor in self.by_name.items():
             results = list(monitor.test(batch))

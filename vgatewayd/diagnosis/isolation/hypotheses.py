@@ -101,8 +101,13 @@ class Hypotheses:
         self.open.append(hypothesis)
         self._note_affected(hypothesis)
 
-    def review(self, snapshot: Snapshot, failed: Array, excused: Array) -> None:
-        """The rebound check has just blamed the `failed`, and the `excused` join no fault."""
+    def review(
+        self, snapshot: Snapshot, failed: Array, excused: Array, confirmed: Array | bool = True
+    ) -> None:
+        """The rebound check has just blamed the `failed`, and the `excused` join no fault.
+
+        Only an alarm that is `confirmed` opens one.
+        """
         self._excused, self.handed_over = excused, set()
         is_calm = (snapshot.odds < CALM) | np.isnan(self._calm_at)
         self._calm_at[is_calm] = snapshot.time
@@ -111,7 +116,7 @@ class Hypotheses:
         if not self.open and snapshot.excess.max() < 0:
             return
         is_alarmed = (snapshot.excess >= 0) & snapshot.tested & ~snapshot.masked & ~excused
-        alarmed = np.flatnonzero(is_alarmed)
+        alarmed = np.flatnonzero(is_alarmed & confirmed)
         for i in alarmed[np.argsort(-snapshot.excess[alarmed], kind="stable")].tolist():
             self._explain(snapshot, i)
         for hypothesis in list(self.open):

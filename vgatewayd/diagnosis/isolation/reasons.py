@@ -8,6 +8,7 @@ from vgatewayd.diagnosis.model import residuals as residual
 from vgatewayd.diagnosis.model.snapshot import Snapshot
 from vgatewayd.diagnosis.model.virtual_sensors import BY_ALL_SIGNALS
 from vgatewayd.diagnosis.rebound.reasons import reading
+from vgatewayd.signals.fuel_trims import mixture_note
 from vgatewayd.signals.roles import Quantity
 
 _NAMED = 3  # signals in one sentence
@@ -32,7 +33,8 @@ def finding(snapshot: Snapshot, i: int, mode: FailureMode, predictor: int = BY_A
     is_warming = signal.quantity is Quantity.TEMPERATURE
     when = f"after {duration(snapshot.running_s(i))} at this load" if is_warming else "at present"
     expected = _span(snapshot, i, *snapshot.expected(i, predictor))
-    return f"{signal.name} {what}; {expected} is expected {when}."
+    mixture = mixture_note(signal, snapshot.value(i))
+    return f"{signal.name} {what}; {expected} is expected {when}.{mixture}"
 
 
 def sensor_note(snapshot: Snapshot, mode: FailureMode, contradicting: Sequence[int]) -> str:

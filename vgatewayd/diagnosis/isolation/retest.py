@@ -22,6 +22,7 @@ from vgatewayd.diagnosis.model.virtual_sensors import (
     STD,
     network_outputs,
 )
+from vgatewayd.signals.fuel_trims import is_abnormal_trim
 
 HEAL_S = 120.0  # of readings that clearly tell health from the fault
 PENDING = -2.0  # A score this near its threshold does not look well.
@@ -46,6 +47,9 @@ class Retest:
             return False
         errors = np.abs(snapshot.residuals[heard][:, [residual.ERROR_30, residual.OUTSIDE_30]])
         looks_well = snapshot.excess[heard].max() < PENDING and errors.max() < 1
+        looks_well &= not any(
+            is_abnormal_trim(snapshot.signals[i], snapshot.value(i)) for i in heard
+        )
         passed_s = self.passed_s + TICK_S * self._support(snapshot, suspects[0])
         self.passed_s = max(passed_s, 0.0) if looks_well else 0.0
         return self.passed_s >= HEAL_S

@@ -120,6 +120,9 @@ class Limits:
         ]
         return sorted(results, key=lambda result: result.time)
 
+    def bands_of(self, signal: str) -> list[Band]:
+        return [test.band for test in self._tests if test.signal.name == signal]
+
     def _result(self, test: _LimitTest, time: float, onset: float, value: float) -> TestResult:
         signal, side = test.signal, "above" if test.is_upper else "below"
         test.name = test.name or f"{signal.name} {side} {test.band.limit:g}"

@@ -1,5 +1,7 @@
 """Which signals are in conditions that the model did not learn."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from vgatewayd.core.frames import Array
@@ -8,7 +10,9 @@ from vgatewayd.diagnosis.isolation.rules import FailureMode
 from vgatewayd.diagnosis.model.inputs import ELAPSED
 from vgatewayd.diagnosis.model.learned import Learned
 from vgatewayd.diagnosis.model.snapshot import CALM, Snapshot
+from vgatewayd.signals.fuel_trims import NORMAL_TRIM, is_fuel_trim
 from vgatewayd.signals.roles import Quantity
+from vgatewayd.signals.signal import Signal
 
 _FAR = 0.2  # of the learned range, beyond either of its ends
 _UNFAMILIAR_TICKS = 10
@@ -20,9 +24,15 @@ _LINGERS_S = 30.0  # after its residual features have calmed
 class DistributionGate:
     """Follows one drive."""
 
-    def __init__(self, learned: Learned) -> None:
-        count = len(learned.calibration.threshold)
-        low, high = learned.profile.low[:count], learned.profile.high[:count]
+    def __init__(self, learned: Learned, signals: Sequence[Signal], since_learned: Array) -> None:
+        """`since_learned` holds the least and the greatest readings of later drives that passed."""
+        count, profile = len(learned.calibration.threshold), learned.profile
+        normal = np.outer(
+            [-1, 1], [NORMAL_TRIM if is_fuel_trim(s) else np.nan for s in signals[:count]]
+        )
+        known = (np.vstack([since_learned, normal]) - profile.mean[:count]) / profile.std[:count]
+        known = np.vstack([known, profile.low[:count], profile.high[:count]])
+        low, high = np.fmin.reduce(known), np.fmax.reduce(known)
         self._familiar = low - _FAR * (high - low), high + _FAR * (high - low)
         self._strange_ticks = np.zeros(count, int)
         self._excused_until = np.full(count, -np.inf)

@@ -22,12 +22,14 @@ from vgatewayd.diagnosis.model.features import FEATURE_NAMES
 from vgatewayd.diagnosis.model.inputs import INPUT_NAMES
 from vgatewayd.diagnosis.model.learned import Learned, PaperLearned
 from vgatewayd.diagnosis.rebound.rules import Rule
+from vgatewayd.diagnosis.wear.operating_points import ReferenceRows
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.parts import Parts
 from vgatewayd.signals.signal import Signal
 
 VERSION = "2"
 _AGAIN = "make a new one with `vgatewayd learn`"
+_ROWS = "reference_rows"
 _KEY = "vgatewayd"  # One key holds all the text: several would be written in no fixed order.
 
 
@@ -58,6 +60,7 @@ class Header(BaseModel):
     learned_parts: tuple[str, ...]
     roles: dict[str, StatedRole] = {}
     features: tuple[str, ...]  # that it was trained on, in their order
+    reference_signals: tuple[str, ...] = ()  # the columns of its reference rows
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,7 @@ class Model:
     path: Path | None = None
     roles: dict[str, StatedRole] = field(default_factory=dict)  # as the parts file states them
     checksum: str = field(default="", compare=False)  # of the file that it was loaded from
+    reference_rows: ReferenceRows | None = None  # None: the first drives in service become them
 
     def check_fit(self, catalog: Catalog) -> None:
         """Give the catalog the stated roles, and refuse it if it decodes a signal otherwise."""
@@ -92,7 +96,11 @@ class Model:
 
 _METHODS: dict[str, Any] = {"rebound": type(None), "healthy": Learned, "paper": PaperLearned}
 _FEATURES = {"rebound": (), "healthy": INPUT_NAMES + FEATURE_NAMES, "paper": ("z_score",)}
-_DERIVED = ("method", "features")  # the header's fields that a `Model` does not keep
+_DERIVED = (
+    "method",
+    "features",
+    "reference_signals",
+)  # the header's fields that a `Model` does not keep
 # An array is stored in the narrower type if that loses nothing, and is always loaded in the wider.
 _NARROWER = {"float32": "float16", "int32": "int8"}
 _WIDER = {narrow: wide for wide, narrow in _NARROWER.items()}
@@ -103,8 +111,11 @@ def save_model(model: Model, path: Path) -> None:
     method = next(name for name, kind in _METHODS.items() if isinstance(model.learned, kind))
     fields = {name: getattr(model, name) for name in Header.model_fields if name not in _DERIVED}
     fields |= {"method": method, "features": _FEATURES[method]}
-    header = Header.model_validate(fields).model_dump_json()
     arrays = dict(_flatten(model.learned, method)) if model.learned else {}
+    if rows := model.reference_rows:
+        fields["reference_signals"] = rows.signals
+        arrays |= dict(_flatten((rows.values, rows.drives), _ROWS))
+    header = Header.model_validate(fields).model_dump_json()
     text = f"{VERSION} {_checksum(header, arrays)} {header}"
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
@@ -134,12 +145,14 @@ def load_model(path: Path) -> Model:
         _check_features(header, path)
         read = migration.migrate_arrays if is_old else _read_arrays
         learned = read(header.method, arrays) if arrays else None
+        names = header.reference_signals
+        rows = ReferenceRows(names, arrays[f"{_ROWS}.0"], arrays[f"{_ROWS}.1"]) if names else None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}; {_AGAIN}") from error
     except (SafetensorError, ValidationError, KeyError, ValueError, TypeError) as error:
         raise InputError(f"{path}: is not a model, or is damaged; {_AGAIN}") from error
     fields = {name: value for name, value in header if name not in _DERIVED}
-    return Model(**fields, learned=learned, path=path, checksum=checksum)
+    return Model(**fields, learned=learned, path=path, checksum=checksum, reference_rows=rows)
 
 
 def _check_features(header: Header, path: Path) -> None:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Protocol
 
 from vgatewayd.core.frames import Array
 from vgatewayd.core.verdicts import TestResult
+from vgatewayd.diagnosis.monitor import Batch
+from vgatewayd.diagnosis.store import Store
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,14 @@ class Findings(NamedTuple):
 
 
 class Detector(Protocol):
-    def restore(self, faults: Sequence[TestResult]) -> list[TestResult]:
+    def restore(self, faults: Sequence[TestResult], store: Store) -> list[TestResult]:
         """Take up standing faults, and give those that this model can test."""
+
+    def prepare(self, batch: Batch) -> None:
+        """Take note of the drive, and of the other monitors' faults."""
+
+    def save(self) -> None:
+        """Put what has been learned in service into the store."""
 
     def restart(self) -> None:
         """Forget the recent past, but not the open faults."""

@@ -14,6 +14,7 @@ from vgatewayd.diagnosis.model.recurrent import Recurrent
 from vgatewayd.diagnosis.model.vehicle_network import VehicleNetwork
 from vgatewayd.diagnosis.model.virtual_sensors import VirtualSensors
 
+FALSE_ALARMS_AN_HOUR = 0.1  # of healthy driving, for the whole vehicle
 REDUNDANT_CORRELATION = 0.95
 BOTH, FORESTS, RECURRENT = range(3)  # whose score
 

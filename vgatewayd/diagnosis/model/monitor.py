@@ -19,6 +19,7 @@ from vgatewayd.diagnosis.model.residual_detector import ResidualDetector
 from vgatewayd.diagnosis.model.tracker import TICK_S
 from vgatewayd.diagnosis.model.vehicle_network import vehicle_scores
 from vgatewayd.diagnosis.monitor import Batch, Expectation
+from vgatewayd.diagnosis.store import Store
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.windows import FAULTY, Windows
 
@@ -33,7 +34,8 @@ _HEALED = "It agrees with the other signals again."
 
 
 class ModelMonitor:
-    def __init__(self, model: Model, catalog: Catalog) -> None:
+    def __init__(self, model: Model, catalog: Catalog, store: Store | None = None) -> None:
+        self._store = store or Store()
         model.check_fit(catalog)
         self._model, self._buses = model, catalog.directory.bus_names
         self._columns = np.array([catalog.column(name) for name in model.signals], int)
@@ -46,11 +48,15 @@ class ModelMonitor:
         self._scores = np.full(len(model.learned_parts) + 1, np.nan)  # the last is the vehicle's
 
     def restore(self, faults: Sequence[TestResult]) -> None:
-        testable = self._detector.restore(faults) if self._detector else []
+        testable = self._detector.restore(faults, self._store) if self._detector else []
         self._faults = {fault.test: fault for fault in testable}
 
     def test(self, batch: Batch) -> list[TestResult]:
+        if self._detector:
+            self._detector.prepare(batch)
         results, expectation = self.assess(batch.windows)
+        if self._detector and batch.is_checkpoint:
+            self._detector.save()
         batch.expectations.extend(filter(None, [expectation]))
         return results
 

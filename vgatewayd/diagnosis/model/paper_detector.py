@@ -11,6 +11,8 @@ from vgatewayd.diagnosis.model.forest import signed_results, single_tree_probabi
 from vgatewayd.diagnosis.model.learned import PaperLearned
 from vgatewayd.diagnosis.model.readings import VALUE
 from vgatewayd.diagnosis.model.recurrent import fresh_state, recurrent_scores
+from vgatewayd.diagnosis.monitor import Batch
+from vgatewayd.diagnosis.store import Store
 
 BAND = 0.4
 _DEBOUNCE_TICKS = 3
@@ -31,13 +33,19 @@ class PaperDetector:
         self._contrary_ticks = [0] * len(parts)
         self.restart()
 
-    def restore(self, faults: Sequence[TestResult]) -> list[TestResult]:
+    def restore(self, faults: Sequence[TestResult], store: Store) -> list[TestResult]:
         testable = [fault for fault in faults if fault.kind == "part" and fault.name in self._names]
         for fault in testable:
             part = self._names.index(fault.name)
             self._findings[part] = Finding(fault.state, fault.reason, evidence=fault.evidence)
             self._tests[part] = fault.test
         return testable
+
+    def prepare(self, batch: Batch) -> None:
+        """The papers' method takes each drive by itself."""
+
+    def save(self) -> None:
+        """It learns nothing in service."""
 
     def restart(self) -> None:
         self._states = list(map(fresh_state, self._learned.recurrents))

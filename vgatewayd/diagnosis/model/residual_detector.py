@@ -1,5 +1,6 @@
-"""Examines a drive with a model that was learned from healthy ones."""
+"""Detects faults with a model that was learned from healthy ones."""
 
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,14 +11,18 @@ from vgatewayd.diagnosis.isolation import reasons
 from vgatewayd.diagnosis.isolation.hypotheses import Hypotheses, Hypothesis, Location
 from vgatewayd.diagnosis.isolation.retest import Retest
 from vgatewayd.diagnosis.isolation.rules import FailureMode
+from vgatewayd.diagnosis.model.confirmation import Confirmation
 from vgatewayd.diagnosis.model.distribution_gate import DistributionGate
 from vgatewayd.diagnosis.model.features import features
 from vgatewayd.diagnosis.model.findings import SAFE, STARTING, Finding, Findings
 from vgatewayd.diagnosis.model.learned import BOTH, Learned
 from vgatewayd.diagnosis.model.residuals import DOUBTED, RUNNING
 from vgatewayd.diagnosis.model.scores import Scorer, part_bounds, part_scores
+from vgatewayd.diagnosis.model.service_record import ServiceRecord
 from vgatewayd.diagnosis.model.snapshot import Snapshot
 from vgatewayd.diagnosis.model.tracker import Track, follow
+from vgatewayd.diagnosis.monitor import Batch
+from vgatewayd.diagnosis.store import Store
 from vgatewayd.signals.signal import Signal
 
 _NO_READING = Finding("unknown", "None of its signals has a reading.", routine=True)
@@ -36,9 +41,32 @@ class ResidualDetector:
         self._track = Track.fresh(len(signals))
         self._faulty = np.zeros(count, bool)
         self._tick, self._everyone = np.zeros(count, np.int64), np.arange(count)
+        self._is_drifted = np.zeros(count, bool)
+        self._record = self._open_record(Store())
         self.restart()
 
-    def restore(self, faults: Sequence[TestResult]) -> list[TestResult]:
+    def _open_record(self, store: Store) -> ServiceRecord:
+        names = [signal.name for signal in self._signals[: self._count]]
+        parts = [self._parts[part] for part in self._learned.part_of[: self._count]]
+        model = str(zlib.crc32(self._learned.calibration.norms.scale.tobytes()))
+        return ServiceRecord(store, names, parts, model)
+
+    def prepare(self, batch: Batch) -> None:
+        if len(batch.windows.ends) and self._record.follow(batch.drive):
+            self._gate = DistributionGate(self._learned, self._signals, self._record.range)
+        drifted = {fault.suspects[0] for monitor, fault in batch.standing if monitor == "trend"}
+        self._is_drifted[:] = False
+        if drifted:
+            own = np.array([signal.name in drifted for signal in self._signals[: self._count]])
+            self._is_drifted = own | self._hypotheses.relies[:, own].any(axis=1)
+            self._record.was_faulty |= self._is_drifted
+
+    def save(self) -> None:
+        self._record.save()
+
+    def restore(self, faults: Sequence[TestResult], store: Store) -> list[TestResult]:
+        self._record = self._open_record(store)
+        self.restart()
         places = {signal.name: i for i, signal in enumerate(self._signals[: self._count])}
         testable = [
             fault
@@ -69,7 +97,9 @@ class ResidualDetector:
     def restart(self) -> None:
         self._track = Track.fresh(len(self._signals))._replace(masked=self._track.masked)
         self._scorer = Scorer(self._learned.predictors.classifiers, self._learned.part_of)
-        self._gate = DistributionGate(self._learned)
+        self._gate = DistributionGate(self._learned, self._signals, self._record.range)
+        is_slow = self._learned.profile.slow[: self._count] > 0
+        self._confirmation = Confirmation(self._signals[: self._count], is_slow, self._record)
         self._hypotheses.restart()
         self._has_started = False
 
@@ -84,12 +114,16 @@ class ResidualDetector:
         learned, state = self._learned, self._track.state
         rows = features(learned.calibration.norms, state[None], self._tick, self._everyone)
         evidence = self._scorer.score(rows[None], state[None, : self._count, RUNNING] > 0)[0]
-        excess = evidence[BOTH] - learned.calibration.threshold
+        excess = evidence[BOTH] - learned.calibration.threshold - self._record.rise
         snapshot = Snapshot(
             learned, self._signals, self._track, time, excess, self._scorer.likeliest
         )
         faulty = faulty[: self._count]
-        self._hypotheses.review(snapshot, faulty & ~self._faulty, self._gate.excused(snapshot))
+        excused = self._gate.excused(snapshot)
+        excused |= self._confirmation.accounted_for(snapshot, self._is_drifted)
+        confirmed = self._confirmation.confirmed(snapshot, excused)
+        self._hypotheses.review(snapshot, faulty & ~self._faulty, excused, confirmed)
+        self._record.was_faulty |= faulty | snapshot.masked
         self._faulty = faulty
 
         scores = part_scores(evidence - learned.calibration.thresholds, self._bounds)
@@ -119,6 +153,7 @@ class ResidualDetector:
         for i in self._gate.withheld(snapshot):
             parts[part_of[i]] = Finding("unknown", reasons.unseen_note(snapshot, i))
         for i in self._gate.strange(snapshot):
+            self._record.note_unfamiliar(i, snapshot.value(i))
             doubted = self._hypotheses.relies[:, i] & (
                 self._track.state[: self._count, DOUBTED] > 0.5
             )

@@ -13,14 +13,12 @@ import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.features import Norms
-from vgatewayd.diagnosis.model.learned import Calibration, Classifiers, Unseen
+from vgatewayd.diagnosis.model.learned import FALSE_ALARMS_AN_HOUR, Calibration, Classifiers, Unseen
 from vgatewayd.diagnosis.model.residuals import RUNNING
 from vgatewayd.diagnosis.model.scores import Scorer
 from vgatewayd.diagnosis.model.tracker import TICK_S
 from vgatewayd.learning.calibration.norms import Run, features_over
 from vgatewayd.learning.data.segments import hours_of
-
-FALSE_ALARMS_AN_HOUR = 0.1  # of healthy driving, for the whole vehicle
 
 PRIOR_THRESHOLD = 6.3  # The classifiers reach these log odds for a plain fault.
 # Errors on another day are taken to be this many times those within a few drives. One drive shows

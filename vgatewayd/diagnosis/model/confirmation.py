@@ -1,0 +1,74 @@
+"""Which alarms one drive proves, as OBD-II tells a one-trip fault from a two-trip one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vgatewayd.core.frames import Array
+from vgatewayd.diagnosis.isolation import rules
+from vgatewayd.diagnosis.isolation.retest import PENDING
+from vgatewayd.diagnosis.isolation.rules import FailureMode
+from vgatewayd.diagnosis.model import residuals as residual
+from vgatewayd.diagnosis.model.inputs import MEAN_15
+from vgatewayd.diagnosis.model.service_record import ServiceRecord
+from vgatewayd.diagnosis.model.snapshot import Snapshot
+from vgatewayd.signals.fuel_trims import NORMAL_TRIM, is_fuel_trim
+from vgatewayd.signals.roles import Quantity
+from vgatewayd.signals.signal import Signal
+
+PROOF = 4.0  # the sum over ticks of the score above `PENDING`, as in a CUSUM test
+_GROSS = 2.0  # healthy scales
+_ERRORS = [residual.ERROR_8, residual.ERROR_30, residual.OUT_OF_GEAR_60]
+_LINGERS_S = 120.0  # The slowest residual features remember new conditions for this long.
+# Other readings are set by the driver, so one beyond all that was learned need be no fault.
+_REGULATED = Quantity.TEMPERATURE, Quantity.PRESSURE, Quantity.VOLTAGE, Quantity.CURRENT
+
+
+class Confirmation:
+    """Follows one drive."""
+
+    def __init__(self, signals: Sequence[Signal], is_slow: Array, record: ServiceRecord) -> None:
+        self._record = record
+        self._is_trim = np.array([is_fuel_trim(signal) for signal in signals], bool)
+        self._is_driven = np.array([signal.quantity not in _REGULATED for signal in signals], bool)
+        self._is_driven &= ~self._is_trim & ~is_slow
+        self._sums = np.zeros(len(signals), np.float32)
+        self._new_until = np.full(len(signals), -np.inf)
+
+    def accounted_for(self, snapshot: Snapshot, is_drifted: Array) -> Array:
+        """The signals whose readings, though not expected, are explained by what else is known."""
+        is_beyond = snapshot.track.state[: len(self._sums), residual.BEYOND] != 0
+        if (is_beyond := is_beyond & self._is_driven).any():
+            is_beyond &= np.abs(snapshot.residuals[:, residual.BEYOND]) > 1
+            self._new_until[is_beyond] = snapshot.time + _LINGERS_S
+        found = np.zeros(len(self._sums), bool)
+        if snapshot.excess.max() > PENDING or snapshot.masked.any():
+            is_known = is_drifted | (snapshot.time < self._new_until)
+            may_be = is_known | self._is_trim | self._record.dismissed.any(axis=0)
+            for i in np.flatnonzero(may_be & snapshot.tested & ~snapshot.masked).tolist():
+                found[i] = self._is_accounted_for(snapshot, i, is_known[i])
+        return found
+
+    def confirmed(self, snapshot: Snapshot, excused: Array) -> Array:
+        """An alarm that is too weak is noted in the record, and the next drives can confirm it."""
+        record = self._record
+        self._sums = np.maximum(self._sums + snapshot.excess - PENDING, 0) * ~excused
+        if (is_alarm := (snapshot.excess >= 0) & ~excused & ~snapshot.masked).any():
+            peaks = np.maximum(record.peaks, snapshot.excess + record.rise)
+            record.peaks = np.where(is_alarm, peaks, record.peaks)
+        return (self._sums >= PROOF) | record.is_pending
+
+    def _is_accounted_for(self, snapshot: Snapshot, i: int, is_known: bool) -> bool:
+        mode = rules.failure_mode(snapshot, i)
+        error = snapshot.gap(i) * float(snapshot.learned.profile.std[i])
+        if self._is_trim[i]:
+            lasting = snapshot.in_unit(i, snapshot.track.memory[len(snapshot.signals) + i, MEAN_15])
+            expected = snapshot.value(i) - error
+            if max(abs(lasting), abs(lasting - expected)) <= NORMAL_TRIM:
+                return mode is not FailureMode.ERRATIC
+        if mode in (FailureMode.STUCK, FailureMode.ERRATIC):
+            return False
+        if self._record.dismissed[0, i] < error < self._record.dismissed[1, i]:
+            return True
+        is_gross = mode is FailureMode.JUMP or np.abs(snapshot.residuals[i, _ERRORS]).max() > _GROSS
+        return is_known and not is_gross
