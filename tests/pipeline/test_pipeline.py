@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from tests.support.traffic import START, Saved, events, hear, in_order, last, new_pipeline, send
 from vgatewayd.core.frames import frame
+from vgatewayd.diagnosis.store import OWNER, OwnerAction
 
 LOW_OIL = {"signal": "Engine.OilPressure", "below": 50, "part": "engine"}
 
@@ -70,6 +71,27 @@ def test_a_fault_from_before_a_restart_stands_until_good_readings_heal_it(tmp_pa
 
     mended = hear(new_pipeline(tmp_path), in_order(send("Engine", 0, 90)), (), saved)
     assert [(e["previous"], e["state"]) for e in events(mended)] == [("faulty", "ok")]
+
+
+@pytest.mark.parametrize(
+    ("engine", "worse"),
+    [({"until_s": 40, "CoolantTemp": lambda t: 90 if t < 8 else -40}, 215), ({"until_s": 15}, -40)],
+    ids=["at a rail", "silent"],
+)
+def test_a_dismissed_sensor_fault_does_not_return_and_another_does(tmp_path, engine, worse):
+    def drive(until_s, **values):
+        frames = in_order(send("Engine", 0, until_s, **values), send("Wheels", 0, 40))
+        messages = hear(new_pipeline(tmp_path), frames, (), saved)
+        return [e["name"] for e in events(messages, "sensor") if e["state"] == "faulty"]
+
+    saved = Saved()
+    assert "Engine.CoolantTemp" in drive(**engine)
+    for number, fault in enumerate(saved.faults.values()):
+        action = OwnerAction("dismiss", 1, fault=fault)
+        saved.records[f"{OWNER}{number}"] = json.dumps(action._asdict()).encode()
+    saved.faults = {}
+    assert drive(**engine) == []
+    assert drive(40, CoolantTemp=lambda t: worse if t > 20 else 90) == ["Engine.CoolantTemp"]
 
 
 def test_a_lost_link_is_a_bus_event(tmp_path):

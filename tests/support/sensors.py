@@ -21,7 +21,8 @@ class Run:
         self.dbcs, self.rules = dbcs, rules
         self.vehicle = load_vehicle(log_config(dbcs, None))
         self.catalog = self.vehicle.catalog()
-        self.collector = Collector(self.catalog, rules, remembered=remembered)
+        self.collector = Collector(self.catalog, rules)
+        self.collector.remember(remembered or {})
         self.collector.restore(standing)
         self.verdicts, self.cells = [], None
 

@@ -12,6 +12,7 @@ from vgatewayd.core.frames import Array
 OWNER = (
     "owner/"  # The records under this prefix are written by the state folder, and only read here.
 )
+DISMISSED = 1.5  # times the size of a dismissed finding, which a new one must pass
 
 
 class OwnerAction(NamedTuple):
@@ -59,6 +60,15 @@ class Store:
 
     def owner_actions(self) -> list[OwnerAction]:
         return [OwnerAction(**self.get(key)) for key in self.keys(OWNER)]
+
+    def dismissed(self, monitor: str) -> list[Mapping[str, Any]]:
+        faults = (action.fault for action in self.owner_actions() if action.kind == "dismiss")
+        return [fault for fault in faults if fault["evidence"]["judge"] == monitor]
+
+    def repaired_after(self, part: str | None) -> int:
+        """The number of the last drive before a part's latest repair, or -1."""
+        actions = self.owner_actions()
+        return max((a.drive for a in actions if (a.kind, a.part) == ("repaired", part)), default=-1)
 
     def _write(self, key: str, value: bytes) -> None:
         if self._records.get(key) != value:

@@ -49,7 +49,7 @@ def _trend_monitor(setup: "Monitors") -> Monitor | None:
 
 # They run in this order. A monitor's name is published as `evidence.judge`.
 MONITORS: dict[str, Callable[["Monitors"], Monitor | None]] = {
-    "rebound": lambda setup: ReboundMonitor(setup.collector, setup.catalog),
+    "rebound": lambda setup: ReboundMonitor(setup.collector, setup.catalog, setup.store),
     "model": _model_monitor,
     "limits": lambda setup: setup.limits,
     "codes": lambda setup: CodesMonitor(setup.listener),
@@ -68,8 +68,8 @@ class Monitors:
             model.check_fit(catalog)
         parts = model.parts if model else {}
         self._part_of = {signal: part for part, signals in parts.items() for signal in signals}
-        self._rules, self._drops, self._saved_revision = model.rules if model else {}, drops, 0
-        self.collector: Collector = Collector(catalog, self._rules, drops)
+        self._saved_revision = 0
+        self.collector: Collector = Collector(catalog, model.rules if model else {}, drops)
         self.listener: Listener = Listener(
             catalog, catalog.directory.bus_names, self.part_of, drops
         )
@@ -83,9 +83,7 @@ class Monitors:
     def restore(self, faults: Mapping[EventId, TestResult], remembered: Mapping[str, Any]) -> None:
         """A fault whose signals no DBC has any more stands untested, until it is reset."""
         self._faults = faults
-        if remembered:
-            self.collector = Collector(self.catalog, self._rules, self._drops, remembered)
-            self.by_name["rebound"] = ReboundMonitor(self.collector, self.catalog)
+        self.collector.remember(remembered)
         for name, monitor in self.by_name.items():
             own = [fault for event, fault in faults.items() if event.monitor == name]
             monitor.restore([fault for fault in own if self._has_columns(fault)])

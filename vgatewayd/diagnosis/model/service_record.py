@@ -11,10 +11,9 @@ import numpy as np
 
 from vgatewayd.diagnosis.model.learned import FALSE_ALARMS_AN_HOUR
 from vgatewayd.diagnosis.monitor import DriveCycle
-from vgatewayd.diagnosis.store import Store
+from vgatewayd.diagnosis.store import DISMISSED, Store
 
 PENDING_DRIVES = 2  # for which weak evidence waits to be confirmed
-DISMISSED = 1.5  # times an error that the owner dismissed, which a new one must pass
 _DISMISSED_SCORE = 2.0  # by which a dismissal raises the threshold of a stuck or erratic signal
 _REMEMBERED_HOURS = 100.0
 _KEY = "model/service"
@@ -33,10 +32,7 @@ class ServiceRecord:
         self._signals: dict[str, dict[str, Any]] = saved["signals"]
         for name, part in zip(names, parts, strict=True):
             own = self._signals.setdefault(name, {"peaks": [], "range": None})
-            repairs = [
-                a.drive for a in store.owner_actions() if a.kind == "repaired" and a.part == part
-            ]
-            since = max(repairs, default=0) if saved["model"] == model else np.inf
+            since = store.repaired_after(part) if saved["model"] == model else np.inf
             own["peaks"] = [peak for peak in own["peaks"] if peak["drive"] > since]
         self._drive = DriveCycle(0, 0.0, 0.0, 0.0)
         self._begin()
@@ -100,9 +96,8 @@ class ServiceRecord:
         allowed = max(int(FALSE_ALARMS_AN_HOUR * min(self._hours, _REMEMBERED_HOURS) / count), 1)
         self.rise = np.array([_passed_by(allowed, one["peaks"]) for one in own], np.float32)
         self.dismissed = np.zeros((2, count))  # the greatest errors, below and above
-        for action in self._store.owner_actions():
-            if action.kind == "dismiss" and action.fault["evidence"]["judge"] == "model":
-                self._dismiss(action.fault)
+        for fault in self._store.dismissed("model"):
+            self._dismiss(fault)
 
     def _dismiss(self, fault: Any) -> None:
         evidence = fault["evidence"]

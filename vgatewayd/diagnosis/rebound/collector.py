@@ -16,7 +16,16 @@ from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.rebound.memory import Memory, dump_memory, load_fault, load_memory
 from vgatewayd.diagnosis.rebound.rules import Rule, rule_row
 from vgatewayd.diagnosis.rebound.scan import CLOCK, scan, window_end
-from vgatewayd.diagnosis.rebound.tables import CHANGE, RULE, UP, new_buses, new_tracks, new_vehicles
+from vgatewayd.diagnosis.rebound.tables import (
+    CHANGE,
+    RULE,
+    SPORADIC,
+    UP,
+    new_buses,
+    new_tracks,
+    new_vehicles,
+)
+from vgatewayd.diagnosis.store import DISMISSED
 from vgatewayd.signals.catalog import Catalog
 from vgatewayd.signals.decode import Decoder
 from vgatewayd.signals.windows import CELL, WINDOW_S, Windows
@@ -53,7 +62,6 @@ class Collector:
         catalog: Catalog,
         learned: Mapping[str, Rule] | None = None,
         drops: Counter[str] | None = None,
-        remembered: Mapping[str, Any] | None = None,
     ) -> None:
         self._catalog = catalog
         self._decoder = Decoder(catalog, drops)
@@ -64,9 +72,7 @@ class Collector:
         self._changes = np.zeros(0, CHANGE)
         self.samples = self._decoder.decode(NO_FRAMES)
         self._wrong_signs: set[int] = set()
-        memory = _read_memory(remembered or {})
-        self._add_columns([*(learned or {}), *memory.signals])
-        load_memory(memory, catalog.signals, self._tables.tracks, self._vehicles[0])
+        self._add_columns(learned or {})
 
     @property
     def awake(self) -> bool:
@@ -81,6 +87,25 @@ class Collector:
     def remembered(self) -> dict[str, Any]:
         """Which signals were sent regularly in this drive and earlier ones, in JSON's types."""
         return dump_memory(self._catalog.signals, self._tables.tracks, self._vehicles[0])
+
+    def remember(self, remembered: Mapping[str, Any]) -> None:
+        """Take back what `remembered` gave in an earlier run, before the first frame."""
+        memory = _read_memory(remembered)
+        self._add_columns(memory.signals)
+        load_memory(memory, self._catalog.signals, self._tables.tracks, self._vehicles[0])
+
+    def dismiss(self, name: str, value: float | None) -> None:
+        """The owner says that this sensor was well when it read this value, or was silent."""
+        for rule in (self._tables.rules[column] for column in self._add_columns([name])):
+            if value is None:
+                rule["sending"] = SPORADIC
+                continue
+            rule["low"], rule["high"] = min(rule["low"], value), max(rule["high"], value)
+            rails = [rail for rail in ("low_rail", "high_rail", "cold_rail") if rule[rail] == value]
+            for rail in rails:
+                rule[rail] = np.nan
+            if not rails:
+                rule["jump"] *= DISMISSED
 
     def restore(self, faults: Sequence[TestResult]) -> None:
         """Begin with the sensors of these standing faults as faulty, until good readings come."""

@@ -60,12 +60,8 @@ class TrendMonitor:
         self._signals = [self._catalog.signals[column] for column in columns]
         self._parts = [self._part_of(name) for name in rows.signals]
         self._places = {name: i for i, name in enumerate(rows.signals)}
-        repaired = {
-            i: action.drive
-            for action in sorted(store.owner_actions(), key=lambda action: action.drive)
-            for i, part in enumerate(self._parts)
-            if action.kind == "repaired" and action.part == part
-        }
+        repairs = enumerate(map(store.repaired_after, self._parts))
+        repaired = {i: number for i, number in repairs if number >= 0}
         self._maker, self._log = PointMaker(columns), DriveLog(store, repaired)
         self._baseline = Baseline(rows, store, repaired, readable_inputs(self._signals))
         self._findings = TrendFindings(
@@ -104,8 +100,8 @@ class TrendMonitor:
         self._tested = np.zeros((0, 4, width), np.float32)  # each point, and what was predicted
         self._is_faulty = np.zeros(width, bool)
         if regression := self._baseline.regression:
-            actions = self._store.owner_actions()
-            self._tolerances = tolerances_of(self._signals, self._parts, regression, actions)
+            dismissed = self._store.dismissed("trend")
+            self._tolerances = tolerances_of(self._signals, self._parts, regression, dismissed)
 
     def _sum_up(self, drive: DriveCycle) -> None:
         points, regression, self._points = np.array(self._points), self._baseline.regression, []

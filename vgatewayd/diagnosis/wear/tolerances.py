@@ -1,14 +1,14 @@
 """How far a signal may move from its reference, over the seasons, and still be healthy."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import copysign, inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.limits.table import Band
-from vgatewayd.diagnosis.store import OwnerAction
+from vgatewayd.diagnosis.store import DISMISSED
 from vgatewayd.diagnosis.wear.neighbours import LocalRegression
 from vgatewayd.diagnosis.wear.operating_points import WARM_S
 from vgatewayd.signals.fuel_trims import NORMAL_TRIM, TRIM_LIMIT, is_fuel_trim
@@ -16,7 +16,6 @@ from vgatewayd.signals.roles import Origin, Quantity
 from vgatewayd.signals.signal import Signal
 
 REGULATED_C = 70.0  # Below this, a temperature follows the weather and not a thermostat.
-DISMISSED = 1.5  # times a finding that the owner dismissed, which a new one must pass
 _WELL_EXPLAINED = 0.6  # of its variance; the rest of a signal such as a pedal is the driver's
 _SPEEDS = Quantity.ENGINE_SPEED, Quantity.ROTATION, Quantity.ROAD_SPEED
 
@@ -45,7 +44,7 @@ def tolerances_of(
     signals: Sequence[Signal],
     parts: Sequence[str | None],
     regression: LocalRegression,
-    actions: Iterable[OwnerAction],
+    dismissed: Iterable[Mapping[str, Any]],
 ) -> Tolerances:
     rows = [
         _tolerance(signal, float(std), float(explained)) if part else _NOT_TESTED
@@ -55,8 +54,8 @@ def tolerances_of(
     ]
     tolerances = Tolerances(*map(np.array, zip(*rows, _NOT_TESTED, strict=True)))
     places = {signal.name: i for i, signal in enumerate(signals)}
-    for fault in (action.fault for action in actions if action.kind == "dismiss"):
-        if fault["evidence"]["judge"] == "trend" and (i := places.get(fault["test"])) is not None:
+    for fault in dismissed:
+        if (i := places.get(fault["test"])) is not None:
             size = DISMISSED * abs(fault["evidence"]["size"])
             tolerances.amount[i] = max(tolerances.amount[i], size)
     return tolerances
