@@ -12,8 +12,10 @@ from tests.support.events import as_fault, event, step
 from tests.support.state import opened, standing, waiting
 from tests.support.traffic import DBC, START, in_order, send
 from vgatewayd.buses.logs.writing import candump_text
+from vgatewayd.core.errors import InputError
 from vgatewayd.diagnosis.model.file import Model, load_model, save_model
 from vgatewayd.diagnosis.store import OwnerAction, Store
+from vgatewayd.pipeline.pipeline import Pipeline
 
 DAY_S = 86_400
 REPLAY = "replay --dbc van.dbc --state car"
@@ -101,6 +103,24 @@ def test_a_bad_log_or_a_folder_in_use_is_refused_and_changes_nothing(cli):
         assert history(cli) == {"drives": [], "problems": [], "wear": [], "actions": []}
     assert "a.log: cannot be written" in cli("replay a.log --state a.log", 2).err
     assert "nowhere: is not a folder" in cli("history --state nowhere", 2).err
+
+
+def test_a_log_that_fails_halfway_leaves_nothing_and_can_be_given_again(cli, monkeypatch):
+    finish = Pipeline.finish
+
+    def fail_on_the_second_day(pipeline, now):
+        if now > START + DAY_S:
+            raise InputError("1.log: Input/output error")
+        return finish(pipeline, now)
+
+    write_drive("0.log", 0)
+    write_drive("1.log", 1, lambda time: 90 if time < 5 else -40)
+    with monkeypatch.context() as patch:
+        patch.setattr(Pipeline, "finish", fail_on_the_second_day)
+        assert sensor_events(cli(f"{REPLAY} 0.log 1.log", 2))[-1]["state"] == "faulty"
+    assert [len(history(cli)[key]) for key in ("drives", "problems")] == [1, 0]
+    cli(f"{REPLAY} 0.log 1.log")
+    assert [len(history(cli)[key]) for key in ("drives", "problems")] == [2, 1]
 
 
 def test_the_model_seeds_the_folder_and_only_other_signals_drop_what_was_learned(cli):

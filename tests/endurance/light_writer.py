@@ -39,7 +39,7 @@ def write(files, chance, tell):
         for now in count(STEP_S, STEP_S):
             step = SimpleNamespace(now=now, unix_offset=0, drive=number, remembered=None)
             step.messages, step.faults, step.records, name = [], {}, {}, None
-            if chance.random() < 0.1:
+            if chance.random() < 0.2:
                 name = f"Sensor.{uuid.uuid4().hex}"
                 event = new_event("sensor", name, "faulty", "ok", "It reads -40 °C.")
                 fault = event | {"test": "", "evidence": {"judge": "rebound"}}

@@ -17,11 +17,12 @@ CHECKOUT = Path(__file__).parents[2]
 GUEST = 'mount -t ext4 /dev/vda /mnt && exec "$0" -m tests.endurance.light_writer /mnt/state'
 
 
-def boot_and_cut(image, witness, after_s):
+def boot_and_cut(image, witness, steps, after_s):
     command = [CHECKOUT / "scripts/with-vcan", "--disk", image, "sh", "-c", GUEST, sys.executable]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=CHECKOUT) as guest:
         try:
             witness.check(json.loads(guest.stdout.readline()))
+            witness.hear([guest.stdout.readline() for _ in range(steps)])
             time.sleep(after_s)
             assert guest.poll() is None
         finally:
@@ -35,9 +36,9 @@ def trial(folder, cuts=50, seed=1):
         ["/usr/sbin/mkfs.ext4", "-q", image, "64M"], check=True, stdout=subprocess.DEVNULL
     )
     for _ in range(cuts):
-        boot_and_cut(image, witness, chance.uniform(0.2, 2))
+        boot_and_cut(image, witness, chance.randrange(10, 100), chance.uniform(0, 0.5))
     confirmed = len(witness.faults)
-    boot_and_cut(image, witness, 0)
+    boot_and_cut(image, witness, 0, 0)
     assert confirmed
     return {
         "cuts": cuts,

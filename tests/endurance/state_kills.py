@@ -17,19 +17,20 @@ KILLS_A_FOLDER = 10
 
 def run_and_kill(files, chance):
     """The lines that the writer told."""
-    reading, writing = os.pipe()
+    (reading, writing), seed = os.pipe(), chance.random()
     if not (child := os.fork()):
         try:
-            write(files, chance, lambda line: os.write(writing, f"{line}\n".encode()))
+            write(files, random.Random(seed), lambda line: os.write(writing, f"{line}\n".encode()))
         finally:
             traceback.print_exc()
             os._exit(1)
     os.close(writing)
-    time.sleep(chance.uniform(0, 0.1))
-    os.kill(child, signal.SIGKILL)
-    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
     with os.fdopen(reading) as told:
-        return told.readlines()
+        lines = [told.readline() for _ in range(chance.choice([0, chance.randrange(15)]))]
+        time.sleep(chance.uniform(0, 0.05))
+        os.kill(child, signal.SIGKILL)
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
+        return lines + told.readlines()
 
 
 def trial(folder, kills=1000, seed=1):

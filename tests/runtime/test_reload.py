@@ -6,9 +6,12 @@ import sys
 from collections import Counter
 
 import can
+import pytest
 
 from tests.support.live_routes import live_routes
 from tests.support.routing import contents, route
+from tests.support.state import history_of
+from tests.support.traffic import send
 from tests.support.two_gateways import free_udp_ports
 from vgatewayd.buses.logs import read_log
 from vgatewayd.core.frames import frame, join
@@ -16,6 +19,7 @@ from vgatewayd.diagnosis.model.file import Model, save_model
 from vgatewayd.protocols.flexray import FlexRayFrame
 from vgatewayd.protocols.ieee1722 import Stream
 from vgatewayd.runtime import daemon
+from vgatewayd.signals.windows import WINDOW_S
 from vgatewayd.storage.recordings import Recordings
 
 A_TO_B, A_TO_C = (route('bus="a", id=1', f'bus="{name}"') for name in "bc")
@@ -151,3 +155,26 @@ def test_a_drive_stays_one_recording_across_reloads(tmp_path):
     (drive,) = Recordings(rig.daemon.config).scan().drives
     frames = join(list(read_log(drive.log, {"a": 0}.get, Counter())))
     assert frames["id"].tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("is_synchronised", "drives"), [(True, 1), (False, 2)])
+def test_a_drive_goes_on_after_a_reload_and_after_a_restart_by_a_good_clock(
+    tmp_path, monkeypatch, is_synchronised, drives
+):
+    def drive_on(rig):
+        counter = rig.daemon._setup.pipeline._monitors.drives
+        before_s = counter.drive.end
+        rig.run_until(lambda: rig.a.send(send("Engine", 0, 0.1)[0]) or counter.drive.end > before_s)
+
+    monkeypatch.setattr(daemon, "clock_synchronised", lambda: is_synchronised)
+    for _ in range(2):
+        with live_routes(tmp_path) as rig:
+            drive_on(rig)
+            rig.reload()
+            drive_on(rig)
+            rig.stop()
+        for bus in tmp_path.glob("*.sock"):
+            bus.unlink()
+    listed = history_of(tmp_path / "state")["drives"]
+    assert len(listed) == drives
+    assert sum(drive["driving_s"] for drive in listed) >= 4 * WINDOW_S

@@ -204,7 +204,9 @@ class Daemon:
         pipeline.payloads.clock_synchronised = clock_synchronised()
         self._writer.keep_model(setup.loaded[1])
         self._writer.apply_requests()
-        pipeline.start(time.monotonic(), *self._writer.state.saved())
+        # With no real-time clock, a boot resumes at the last saved time, and the night is not seen.
+        is_new_drive = not (self.ready.is_set() or pipeline.payloads.clock_synchronised)
+        pipeline.start(time.monotonic(), *self._writer.state.saved(), is_new_drive)
         self._io_loop.connect(pipeline, setup.udp, setup.adapters)
         if self._capture:
             self._capture.set_buses(self.config.bus)

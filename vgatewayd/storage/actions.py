@@ -14,6 +14,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from vgatewayd.core.files import open_private
 from vgatewayd.diagnosis.events.faults import SavedFault
 from vgatewayd.diagnosis.store import OWNER, OwnerAction
 from vgatewayd.storage.database import sync_folder
@@ -61,9 +62,7 @@ def request(files: StateFiles, action: Action) -> None:
     unique = uuid.uuid4().hex[:12]
     draft = files.named(f"draft-{unique}")
     try:
-        with draft.open("wb") as file:
-            with suppress(PermissionError):  # FAT has no permissions.
-                os.fchmod(file.fileno(), 0o640)
+        with open(draft, "wb", opener=open_private) as file:
             with suppress(PermissionError):  # Root writes this for the service's user to read.
                 os.fchown(file.fileno(), files.folder.stat().st_uid, files.folder.stat().st_gid)
             file.write(encode(asdict(action)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from vgatewayd.core.logging import printable
 from vgatewayd.storage.fault_segments import FaultSegment
 
-# A part is unwell before it is found out and for a while after, and a limit is passed only late.
+# A fault begins before it is confirmed and lingers after it heals. A limit is passed later still.
 PART_MARGIN_S, LIMIT_MARGIN_S = 120.0, 300.0
 
 _MOST_NAMES = 5  # in one line
@@ -35,7 +35,7 @@ class Exclusion(NamedTuple):
 
 
 def exclusions_of(drives: Sequence[Timeline]) -> list[list[Exclusion]]:
-    """For each drive, what its faults cost.
+    """For each drive, the segments that are left out because of its faults.
 
     Control units work around a faulty sensor, so all signals are left out with it. One that is
     faulty most of the time would leave little to learn from, so it is left out alone.

@@ -40,7 +40,7 @@ def merged(segments: Iterable[FaultSegment]) -> list[FaultSegment]:
 
 
 class FaultTracker:
-    """Its times are on the pipeline's clock.
+    """Collects the fault segments of a drive, with times on the pipeline's clock.
 
     It follows the retained topics, since a fault that stands from an earlier drive makes no event.
     """

@@ -32,9 +32,9 @@ MAX_WAITING_FRAMES = 400_000
 PAUSE_S = 60.0  # A silence this long ends a drive.
 GAP_S = 5.0  # A silence this long is not counted as driving.
 FILES_IN_THE_CAP = 4  # A drive that outgrows its share goes on in a new file.
-SPARE_DISK_BYTES = 100_000_000  # are left for the spool and the system
+SPARE_DISK_BYTES = 100_000_000  # This much is left for the database and the system.
 
-_SLICE_FRAMES = 2048  # bounds the memory that writing takes
+_SLICE_FRAMES = 2048  # This bounds the memory that writing takes.
 _GZIP_LEVEL = 4
 
 log = structlog.get_logger()
@@ -115,7 +115,7 @@ class _Writer:
         self._failure = ""
 
     def write(self, backlog: _Backlog) -> int:
-        """How many frames were lost."""
+        """Write the backlog, and return how many frames were lost."""
         frames = join(backlog.batches)
         frames = frames[(frames["flags"] & OWN == 0) & self._is_can[frames["bus"]]]
         unwritten = len(frames)
@@ -127,8 +127,8 @@ class _Writer:
                 self._unreported = False
                 log.info(self._recordings.scan().progress())
             pauses = np.flatnonzero(np.diff(frames["time"]) >= PAUSE_S) + 1
-            for stretch in filter(len, np.split(frames, pauses)):
-                for part in np.array_split(stretch, -(-len(stretch) // self._most_frames())):
+            for segment in filter(len, np.split(frames, pauses)):
+                for part in np.array_split(segment, -(-len(segment) // self._most_frames())):
                     self._append(part, backlog)
                     unwritten -= len(part)
                     self._unreported, self._failure = True, ""

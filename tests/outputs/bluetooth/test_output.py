@@ -17,7 +17,7 @@ from bumble.transport import hci_socket
 from bumble.transport.common import ParserSource, Transport
 from structlog.testing import capture_logs
 
-from tests.support.steps import part, saying, vehicle
+from tests.support.steps import event, message, part, saying, vehicle
 from vgatewayd.config.bluetooth import Bluetooth
 from vgatewayd.outputs.bluetooth import output as bluetooth
 from vgatewayd.outputs.bluetooth import pairing as bluetooth_pairing
@@ -129,6 +129,8 @@ def test_a_paired_phone_is_told_the_states_and_then_each_change(street):
         await street.assert_is_told_nothing()
         await street.pair()
         await until(lambda: len(street.told) == 3)
+        worn = event("engine", "drifted", "normal", kind="wear")
+        street.output.take(saying(worn, message("wear/engine", state="drifted")))
         street.output.take(saying(part("engine", "safe"), part("tyres", "check")))
         street.output.take(saying(part("Kühlkreislaufölpumpe", "check"), vehicle("drivable")))
         await until(lambda: len(street.told) >= 6)

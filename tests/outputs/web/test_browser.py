@@ -93,6 +93,18 @@ def test_the_report_of_a_real_fault_shows_the_drop(browser, data, vgatewayd, tmp
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
 
 
+def test_wear_is_shown_with_the_years_in_which_its_limit_is_reached(browser, tmp_path):
+    evidence = {"size": 6.0, "unit": "°C", "per_month": 1.0, "limit_reached": [1.75e9, 1.78e9]}
+    view = View("van", [])
+    view.take(driving(0, 10, event("engine", "drifted", "normal", 5, kind="wear", **evidence)))
+    with Report(tmp_path / "r.html") as report:
+        report.add("a.log", view)
+    browser.get((tmp_path / "r.html").as_uri())
+    assert browser.texts(".findings summary b") == ["engine"]
+    assert any("2025" in text and "2026" in text for text in browser.texts(".findings dd"))
+    assert browser.errors() == []
+
+
 def marked_up_drive():
     buses = {MARKUP: {"state": "bus-off", "frames": 1}}
     return driving(

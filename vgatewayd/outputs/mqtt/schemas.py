@@ -136,7 +136,7 @@ class Event(Payload):
     suspects: list[str]
     """Signals, the likeliest first. It may be empty."""
     evidence: Evidence
-    """Each judge adds fields of its own."""
+    """Each monitor adds fields of its own."""
     clock_synchronised: bool | None = None
     """False if the gateway's clock was not synchronised, so that the times may be wrong."""
 
@@ -235,7 +235,7 @@ class ParkingPayload(Payload, title="Parking"):
     sensors: list[Sector]
     """Each also has the keys that place it in the config."""
     gaps: list[list[tuple[float, float]]]
-    """The stretches around the body that no working sensor covers, as lines of points."""
+    """The arcs around the body that no working sensor covers, as lines of points."""
     body: dict[str, Any]
     """The keys of `[parking]`, for drawing."""
 
