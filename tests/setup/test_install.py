@@ -59,5 +59,7 @@ def test_the_readme_s_commands_work_in_a_fresh_clone(clone):
     assert os.access(clone / test[0], os.X_OK)
     commands = [line[1:] for block in others for line in block if line[0] == "vgatewayd"]
     outputs = [run(sys.executable, "-m", "vgatewayd", *line, cwd=clone) for line in commands * 2]
-    assert '"state": "faulty"' in outputs[-1]
+    *_, replay, _, history = outputs
+    assert '"state": "faulty"' in replay
+    assert "CoolantTemp" in history
     assert (clone / "report.html").is_file()

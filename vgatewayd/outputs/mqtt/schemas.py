@@ -136,7 +136,7 @@ class Event(Payload):
     suspects: list[str]
     """Signals, the likeliest first. It may be empty."""
     evidence: Evidence
-    """Each monitor adds fields of its own."""
+    """`judge` names the monitor that found it. Each monitor adds fields of its own."""
     clock_synchronised: bool | None = None
     """False if the gateway's clock was not synchronised, so that the times may be wrong."""
 
