@@ -18,7 +18,6 @@ LATE_IMPORTS = {
     "buses/ports.py": "python-can's adapters",
     "cli/commands/steering.py": "the steering extra",
     "cli/options.py": "the capture",
-    "learning/learn.py": "the learn extra",
     "pipeline/models.py": "the model",
     "pipeline/monitors.py": "the model",
     "pipeline/pipeline.py": "routes, polling and parking",

@@ -64,24 +64,6 @@ def test_a_cap_that_cannot_hold_the_hours_does_not_wait_for_ever(recordings, dri
     assert recordings("--due", record="[record]\nmax_mb = 0.1")[0] == 0
 
 
-def test_only_a_model_that_was_learned_early_is_learned_again(recordings, drive, monkeypatch):
-    learned = []
-
-    def learn(logs, config, model, labels, force):
-        learned.append(len(logs))
-        model.touch()
-
-    monkeypatch.setattr("vgatewayd.cli.commands.recordings._learn", learn)
-    drive(1, 1)
-    recordings("--learn")
-    assert recordings("--due")[0] == 1
-    drive(2, 1)
-    assert recordings("--due", "--learn")[0] == 0
-    drive(3, 9)
-    assert recordings("--due", "--learn")[0] == 1
-    assert learned == [1, 2]
-
-
 def test_a_config_that_records_nothing_is_told_how_to(recordings):
     with pytest.raises(InputError, match=r"add a line \[record\]"):
         recordings(record="")

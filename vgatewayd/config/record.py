@@ -12,5 +12,7 @@ class Record(Section):
     """Where the drives go, each as a compressed candump log. Default: `drives` in `state_dir`."""
     max_mb: float = Field(2000, ge=0.01)
     """The most that they may take. Past this, the oldest are deleted."""
+    learn: bool = True
+    """Whether the daemon learns the config's `model` from them by itself, and trains it again."""
     learn_after_hours: float = Field(GOOD_HOURS, gt=0)
-    """How much driving the learning timer waits for."""
+    """How much healthy driving the first model waits for, and how much more each later one."""

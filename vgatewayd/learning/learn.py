@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -22,16 +22,15 @@ from vgatewayd.learning.data.recordings import Recording, read_recording
 from vgatewayd.learning.data.screening import choose_exclusions, screen
 from vgatewayd.learning.data.segments import RealFault, Segment, hours_of
 from vgatewayd.learning.data.selection import Selection, select_signals
+from vgatewayd.learning.models.paper import TARGETS, train_as_the_papers
 from vgatewayd.learning.models.rebound import RuleLearner
 from vgatewayd.learning.progress import Stages, silent
+from vgatewayd.learning.training import Training, train
 from vgatewayd.signals.parts import Parts, group_signals
 from vgatewayd.signals.signal import Signal
 from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.storage.exclusions import Exclusion, describe
 from vgatewayd.storage.fault_segments import FaultSegment
-
-if TYPE_CHECKING:
-    from vgatewayd.learning.training import Training
 
 EPISODE_S = 120.0  # on either side of a peak of evidence
 
@@ -42,7 +41,7 @@ class TrainingResult:
     signals: dict[str, Signal]
     starts: dict[str, float]  # when each log begins
     exclusions: dict[str, list[Exclusion]]  # what was left out of each log
-    training: "Training | None" = None
+    training: Training | None = None
     doubts: dict[str, list[Exclusion]] = field(default_factory=dict)  # learned, though anomalous
 
     def listing(self, segments: dict[str, list[Exclusion]]) -> Iterator[str]:
@@ -56,6 +55,8 @@ def learn(
     parts_path: Path | None = None,
     labels_path: Path | None = None,
     *,
+    parts_of: Model | None = None,  # a model whose parts and stated roles are kept
+    known_faults: Mapping[str, Sequence[FaultSegment]] | None = None,  # by log
     as_the_papers: bool = False,
     seed: int = 0,
     effort: float = 1.0,
@@ -64,12 +65,14 @@ def learn(
     # The same drives give the same model in any order, and a drive given twice counts once.
     logs = [log for _, log in sorted({log.resolve(): log for log in logs}.items())]
     given, roles = read_parts(parts_path, vehicle.catalog()) if parts_path else ({}, {})
+    if parts_of:
+        given, roles = parts_of.parts, parts_of.roles
     vehicle = replace(vehicle, roles=roles)
     catalog = vehicle.catalog()
     labels = read_labels(labels_path, logs) if labels_path else []
     if as_the_papers and all(label.state == "safe" for label in labels):
         raise InputError("--method paper learns from real faults; name some with --labels")
-    screening = screen(logs, vehicle, stages("Looking for faults"))
+    screening = screen(logs, vehicle, stages("Looking for faults")).with_faults(known_faults or {})
     if not screening.sensors:
         where = logs[0] if len(logs) == 1 else f"{logs[0]} and the other logs"
         raise InputError(f"{where}: no sensor was read; give this vehicle's DBC with --dbc")
@@ -97,17 +100,12 @@ def learn(
         if not selection.parts or (hours < MIN_HOURS and not as_the_papers):
             return training_result
         chosen = [catalog.signals[column] for column in selection.columns]
-        try:
-            if as_the_papers:
-                return _learn_as_the_papers(
-                    training_result, recordings, selection, chosen, faults, seed
-                )
-            options = {"seed": seed, "effort": effort, "stages": stages}
-            return _learn_health(training_result, recordings, selection, chosen, faults, options)
-        except ModuleNotFoundError as error:
-            raise InputError(
-                f"learning needs {error.name}; install it with: pip install 'vgatewayd[learn]'"
-            ) from error
+        if as_the_papers:
+            return _learn_as_the_papers(
+                training_result, recordings, selection, chosen, faults, seed
+            )
+        options = {"seed": seed, "effort": effort, "stages": stages}
+        return _learn_health(training_result, recordings, selection, chosen, faults, options)
 
     def exclusions_with(found: dict[str, list[FaultSegment]]) -> dict[str, list[Exclusion]]:
         return choose_exclusions(screening.with_faults(found).drives, labels, parts)
@@ -173,8 +171,6 @@ def _learn_health(
     labels: Sequence[Label],
     options: dict[str, Any],
 ) -> TrainingResult:
-    from vgatewayd.learning.training import train
-
     real_faults, healthy = list(_real_faults(recordings, selection, labels)), []
     while recordings:  # Each is freed as soon as it is copied.
         healthy += recordings.pop(0).segments(selection.columns)
@@ -219,8 +215,6 @@ def _learn_as_the_papers(
     labels: Sequence[Label],
     seed: int,
 ) -> TrainingResult:
-    from vgatewayd.learning.models.paper import TARGETS, train_as_the_papers
-
     part_of = selection.part_of[selection.part_of >= 0]
     columns, readings, targets = selection.columns[: len(part_of)], [], []
     for segment in (s for each in recordings for s in _with_faults(each, columns, labels)):

@@ -29,6 +29,7 @@ from vgatewayd.pipeline.models import load_model_for
 from vgatewayd.pipeline.pipeline import Counts, Pipeline
 from vgatewayd.pipeline.step import Output, Step
 from vgatewayd.runtime.io_loop import IoLoop, has_fast_path
+from vgatewayd.runtime.learner import keep_learning
 from vgatewayd.runtime.outputs import OutputGroup, open_outputs
 from vgatewayd.runtime.systemd import Notifier
 from vgatewayd.runtime.warm_up import rehearse
@@ -75,6 +76,10 @@ class Daemon:
     def reload(self, path: Path) -> None:
         """Take up a config file and its model, or keep the old ones if they are bad."""
         self._request(lambda: self._load_anew(load_config(path)))
+
+    def reload_model(self) -> None:
+        """Take up the model's file anew, under the running config."""
+        self._request(lambda: self._load_anew(self.config))
 
     async def run(self) -> None:
         loaded = _load(self.config)
@@ -251,5 +256,9 @@ async def serve(daemon: Daemon, config_path: Path) -> None:
     loop.add_signal_handler(signal.SIGHUP, daemon.reload, config_path)
     loop.add_signal_handler(signal.SIGTERM, stop)
     loop.add_signal_handler(signal.SIGINT, stop)
+    learning = asyncio.create_task(
+        keep_learning(config_path, lambda: daemon.config, daemon.reload_model)
+    )
+    running.add_done_callback(lambda _: learning.cancel())
     with suppress(asyncio.CancelledError):
         await running

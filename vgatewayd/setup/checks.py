@@ -1,7 +1,6 @@
 """`doctor`'s checks, in the order in which a frame travels."""
 
 import asyncio
-import importlib.util
 import os
 import shlex
 import shutil
@@ -145,14 +144,6 @@ def _check_recordings(config: Config, is_for_service: bool) -> Iterator[CheckRes
         yield _check_folder("drives folder", recordings.folder, is_for_service)
     try:
         yield ok("recordings", recordings.scan().progress())
-        is_waiting = recordings.awaits_model
     except OSError as error:
         yield warn("recordings", f"{error.filename}: {error.strerror}", "Run this with sudo.")
         return
-    if is_waiting and not importlib.util.find_spec("jax"):
-        mend = (
-            "sudo scripts/install --extras learn"
-            if is_for_service
-            else "pip install 'vgatewayd[learn]'"
-        )
-        yield warn("learning", "its extra is not installed", f"Run `{mend}`, or learn elsewhere.")

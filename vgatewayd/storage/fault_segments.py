@@ -9,7 +9,7 @@ from vgatewayd.pipeline.step import Step
 
 MERGE_S = 60.0  # A fault that comes back within this time is one intermittent fault.
 
-_FAULTY = ("faulty", "check", "danger")
+_FAULTY = ("faulty", "check", "danger", "drifted")
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class FaultTracker:
         for topic, payload, _ in step.messages:
             if topic == "event":
                 evidence_of[payload["kind"], payload["name"]] = payload["evidence"]
-            elif topic.startswith(("sensor/", "part/")):
+            elif topic.startswith(("sensor/", "part/", "wear/")):
                 kind, level = topic.split("/", 1)
                 evidence = evidence_of.pop((kind, unquote(level)), {})
                 self._change(topic, payload, evidence, step.unix_offset)

@@ -139,7 +139,7 @@ class Recordings:
 
     @property
     def awaits_model(self) -> bool:
-        """Only a first model is learned unasked: a later one would take slow wear for health."""
+        """Whether the first model is still to be learned."""
         return not (self._model and self._model.exists()) or self._learned_early.exists()
 
     def mark_learned(self) -> None:

@@ -11,10 +11,12 @@ from vgatewayd.cli.options import Dbcs, Force, Labels, LogConfig
 from vgatewayd.core.files import has_metadata, keeping_old, require_model_writable, writing
 from vgatewayd.diagnosis.model.file import save_model
 from vgatewayd.learning.data.parts_file import write_parts
-from vgatewayd.learning.learn import learn
+from vgatewayd.learning.learn import TrainingResult, learn
 from vgatewayd.learning.progress import print_results, progress_bars
 from vgatewayd.learning.summary import summarise
 from vgatewayd.signals.vehicle import load_vehicle
+
+IS_MODEL = has_metadata("vgatewayd")
 
 
 class Method(StrEnum):
@@ -35,19 +37,22 @@ def command(
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
     force: Force = False,
 ) -> None:
-    is_model = has_metadata("vgatewayd")
-    require_model_writable(out, [*logs, *(dbc or []), config, parts, labels], is_model, force)
+    require_model_writable(out, [*logs, *(dbc or []), config, parts, labels], IS_MODEL, force)
     vehicle = load_vehicle(log_config(dbc or [], config, logs))
     with progress_bars() as stages:
         as_the_papers = method is Method.PAPER
         training_result = learn(
             logs, vehicle, parts, labels, as_the_papers=as_the_papers, seed=seed, stages=stages
         )
-    with writing(out), keeping_old(out, is_model):
+    write_model(training_result, out, with_parts=not parts)
+
+
+def write_model(training_result: TrainingResult, out: Path, with_parts: bool) -> None:
+    with writing(out), keeping_old(out, IS_MODEL):
         save_model(training_result.model, out)
     print_results(summarise(training_result))
     typer.echo(f"Wrote {out}.")
-    if not parts and training_result.model.parts:
+    if with_parts and training_result.model.parts:
         sensors = [training_result.signals[name] for name in training_result.model.rules]
         written = write_parts(
             training_result.model.parts, out.with_name(f"{out.name}.parts.toml"), sensors

@@ -5,11 +5,16 @@ from typing import Annotated
 
 import typer
 
-from vgatewayd.cli.commands.learn import command as learn_model
+from vgatewayd.cli.commands.learn import IS_MODEL, write_model
 from vgatewayd.cli.options import Force, Labels
 from vgatewayd.config.root import load_config
 from vgatewayd.core.errors import InputError
+from vgatewayd.core.files import require_model_writable
+from vgatewayd.diagnosis.model.file import Model, load_model
+from vgatewayd.learning.progress import progress_bars
+from vgatewayd.learning.retraining import RecordedLearning
 from vgatewayd.setup import usual_config
+from vgatewayd.signals.vehicle import Vehicle, load_vehicle
 from vgatewayd.storage.recordings import Recordings
 
 
@@ -21,7 +26,11 @@ def command(
         bool, typer.Option("--learn", help="Learn the config's model from them now.")
     ] = False,
     due: Annotated[
-        bool, typer.Option("--due", help="Exit with 1 unless it is time to learn the first model.")
+        bool,
+        typer.Option(
+            "--due",
+            help="Exit with 1 unless it is time to learn, as the daemon does.",
+        ),
     ] = False,
     labels: Labels = None,
     force: Force = False,
@@ -39,18 +48,51 @@ def command(
         for drive in [] if learn or due else recordings.drives:
             print(*drive.describe(), sep="\n  ")
         print(recordings.progress(), flush=True)
-        if due and (recordings.hours_needed or not recordings.awaits_model):
+        learning = RecordedLearning(recordings)
+        if not recordings.awaits_model and (hours := learning.hours_needed):
+            print(f"{max(hours, 0.01):.2f} h more are needed to train it again")
+        if due and learning.hours_needed:
             raise typer.Exit(1)
-        if learn and settings.model:
-            logs = [drive.log for drive in recordings.drives if drive.is_long_enough]
-            _learn(logs, path, settings.model, labels, force)
-            recordings.mark_learned()
+        if learn and (out := settings.model):
+            with learning.alone():
+                out.parent.mkdir(parents=True, exist_ok=True)
+                require_model_writable(out, [path, labels], IS_MODEL, force)
+                running = None if recordings.awaits_model else _running_model(out, due)
+                if due and running and running.learned and not labels:
+                    _retrain(learning, load_vehicle(settings), running, out)
+                else:
+                    _learn(learning, load_vehicle(settings), running, out, labels)
+                    recordings.mark_learned()
+                learning.finish()
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from error
 
 
-def _learn(logs: list[Path], config: Path, model: Path, labels: Path | None, force: bool) -> None:
-    if not logs:
-        raise InputError(f"{config}: no drive to learn from has been recorded yet")
-    model.parent.mkdir(parents=True, exist_ok=True)
-    learn_model(logs, out=model, config=config, labels=labels, force=force)
+def _running_model(path: Path, is_unattended: bool) -> Model | None:
+    """A model that cannot be loaded is learned anew only when its owner asks for that."""
+    try:
+        return load_model(path)
+    except InputError:
+        if is_unattended:
+            raise
+        return None
+
+
+def _learn(
+    learning: RecordedLearning,
+    vehicle: Vehicle,
+    running: Model | None,
+    out: Path,
+    labels: Path | None,
+) -> None:
+    with progress_bars() as stages:
+        training_result = learning.learn(vehicle, running, labels, stages)
+    write_model(training_result, out, with_parts=True)
+
+
+def _retrain(learning: RecordedLearning, vehicle: Vehicle, running: Model, out: Path) -> None:
+    with progress_bars() as stages:
+        training_result, comparison = learning.retrain(vehicle, running, stages)
+    print(comparison.describe())
+    if comparison.is_no_worse:
+        write_model(training_result, out, with_parts=False)

@@ -50,14 +50,15 @@ def evaluate(
     cases: int,
     seed: int = 0,
     stages: Stages = silent,
+    faults_of: Model | None = None,
 ) -> Evaluation:
-    learned, catalog = model.learned, vehicle.catalog()
-    if not isinstance(learned, Learned):
-        cause = "was made with --method paper" if learned else "has too little data to judge parts"
-        raise InputError(f"{model.path}: {cause}; learn one from more healthy drives")
+    """With `faults_of`, the faults are the very ones that the same seed draws for that model."""
+    faults_of, catalog = faults_of or model, vehicle.catalog()
+    learned, drawn_for = _learned(model), _learned(faults_of)
     model.check_fit(catalog)
-    columns = [catalog.column(name) for name in model.signals]
-    signals = [catalog.signals[column] for column in columns]
+    names = list(dict.fromkeys([*faults_of.signals, *model.signals]))
+    columns, own = [catalog.column(name) for name in names], list(map(names.index, model.signals))
+    signals = [catalog.signals[columns[i]] for i in own]
     advance, hours, segments = stages("Healthy drives"), 0.0, []
     false_alarms: list[tuple[Path, dict[str, Any]]] = []
     for log in logs:
@@ -72,11 +73,9 @@ def evaluate(
         raise InputError(f"{logs[0]}: is too short; give a drive of over {minutes:.0f} min")
 
     random, advance = np.random.default_rng(seed), stages("Injected faults")
-    rails = np.array([(signal.lowest, signal.highest) for signal in signals])
-    injector, trials = (
-        FaultInjector(learned.profile, learned.sensors.error[:, BY_ALL_SIGNALS], rails),
-        [],
-    )
+    rails = np.array([(catalog.signals[c].lowest, catalog.signals[c].highest) for c in columns])
+    injector = FaultInjector(drawn_for.profile, drawn_for.sensors.error[:, BY_ALL_SIGNALS], rails)
+    trials = []
     counts = random.multinomial(cases, room / room.sum())
     for segment, ticks, count in zip(segments, room, counts, strict=True):
         detector = ResidualDetector(
@@ -86,12 +85,19 @@ def evaluate(
         shared = {id(part): part for part in (learned, learned.predictors.classifiers, signals)}
         reached, standing = 0, set()
         for onset in onsets:
-            for suspects in _suspects(detector, segment.readings[: onset * TICK], reached):
+            for suspects in _suspects(detector, own, segment.readings[: onset * TICK], reached):
                 standing = set(suspects)
             reached, fork = onset, copy.deepcopy(detector, dict(shared))
-            trials += _trial(fork, segment, onset, standing, injector, random)
+            trials += _trial(fork, own, segment, onset, standing, injector, random)
             advance(1 / cases)
     return Evaluation(hours, false_alarms, trials)
+
+
+def _learned(model: Model) -> Learned:
+    if not isinstance(learned := model.learned, Learned):
+        cause = "was made with --method paper" if learned else "has too little data to judge parts"
+        raise InputError(f"{model.path}: {cause}; learn one from more healthy drives")
+    return learned
 
 
 def _false_alarms(replay: Replay) -> Iterator[dict[str, Any]]:
@@ -104,17 +110,23 @@ def _false_alarms(replay: Replay) -> Iterator[dict[str, Any]]:
                 last = event["time"]
 
 
-def _suspects(detector: ResidualDetector, readings: Array, first: int) -> Iterator[list[int]]:
-    """After each tick from `first` on, the first suspect of every alarm."""
-    sound = np.zeros(readings.shape[1], bool)
+def _suspects(
+    detector: ResidualDetector, own: list[int], readings: Array, first: int
+) -> Iterator[list[int]]:
+    """After each tick from `first` on, the first suspect of every alarm.
+
+    `own` are the columns of `readings` that the detector takes, and a suspect is one of them.
+    """
+    sound = np.zeros(len(own), bool)
     for tick in range(first, len(readings) // TICK):
-        detector.follow(readings[tick * TICK : (tick + 1) * TICK])
+        detector.follow(readings[tick * TICK : (tick + 1) * TICK].take(own, axis=1))
         faults = detector.detect(tick * TICK_S, sound).faults
-        yield [found.suspects[0] for _, found in faults.values()]
+        yield [own[found.suspects[0]] for _, found in faults.values()]
 
 
 def _trial(
     detector: ResidualDetector,
+    own: list[int],
     segment: Segment,
     onset: int,
     standing: set[int],
@@ -134,7 +146,7 @@ def _trial(
     else:
         return []
     readings = np.concatenate([segment.readings[: onset * TICK], injected])
-    for tick, suspects in enumerate(_suspects(detector, readings, onset), 1):
+    for tick, suspects in enumerate(_suspects(detector, own, readings, onset), 1):
         if new := [i for i in suspects if i not in standing]:
             return [Trial(fault, tick * TICK_S, new[0] == fault.signal)]
     return [Trial(fault, None, False)]
