@@ -59,13 +59,17 @@ def test_the_report_shows_it_as_a_warning_that_ended(messages, tmp_path):
     assert "It runs warm." in (tmp_path / "r.html").read_text("utf-8")
 
 
-def test_wave_and_the_recorder_pass_over_it(messages, tmp_path):
+def test_wave_passes_over_it(messages, tmp_path):
     def captured(name, step):
         with Capture(tmp_path / name, (), Counter(), 1) as capture:
             WaveSender(Wave(), "van", SIGNALS, Counter(), capture).take(step)
         return (tmp_path / name).read_bytes()
 
     assert captured("a", driving(0, 60, *messages)) == captured("b", driving(0, 60))
+
+
+def test_the_recorder_notes_it_from_its_onset(messages):
     tracker = FaultTracker()
     tracker.follow(driving(0, 60, *messages))
-    assert tracker.take() == []
+    [noted] = tracker.take()
+    assert (noted.name, noted.start, noted.reason) == ("engine", -1e7, "It runs warm.")
