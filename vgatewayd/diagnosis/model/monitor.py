@@ -18,6 +18,7 @@ from vgatewayd.diagnosis.model.readings import PAUSE_S, to_readings
 from vgatewayd.diagnosis.model.residual_detector import ResidualDetector
 from vgatewayd.diagnosis.model.tracker import TICK_S
 from vgatewayd.diagnosis.model.vehicle_network import vehicle_scores
+from vgatewayd.diagnosis.model.weather import WeatherTest, is_weather
 from vgatewayd.diagnosis.monitor import Batch, Expectation
 from vgatewayd.diagnosis.store import Store
 from vgatewayd.signals.catalog import Catalog
@@ -42,6 +43,14 @@ class ModelMonitor:
         self._signals = [catalog.signals[column] for column in self._columns]
         self._is_private = np.array([signal.private for signal in self._signals], bool)
         self._detector = self._make_detector()
+        self._weather = [
+            WeatherTest(part, names, catalog)
+            for part, names in model.parts.items()
+            if model.learned and part not in model.learned_parts
+            if all(
+                catalog.knows(n) and is_weather(catalog.signals[catalog.column(n)]) for n in names
+            )
+        ]
         self._last_end = -math.inf
         self._parts: list[Finding] = []
         self._faults: dict[str, TestResult] = {}  # by test
@@ -58,7 +67,7 @@ class ModelMonitor:
         if self._detector and batch.is_checkpoint:
             self._detector.save()
         batch.expectations.extend(filter(None, [expectation]))
-        return results
+        return results + [result for test in self._weather for result in test.test(batch.windows)]
 
     def assess(self, windows: Windows) -> tuple[list[TestResult], Expectation | None]:
         ends = windows.ends.tolist()
