@@ -19,9 +19,7 @@ from vgatewayd.diagnosis.model.virtual_sensors import (
 )
 from vgatewayd.learning.data.segments import Segment
 
-_RARE = (
-    0.005  # the share of healthy time in which a residual feature is past its scale, on either side
-)
+_RARE = 0.005  # the share of healthy time in which a feature is past its scale, on either side
 _LEAST_SCALE = 0.3
 _MOST_TICKS = 30_000
 
@@ -33,6 +31,7 @@ class Run:
     segment: Segment
     residuals: Array  # [tick, signal, residual feature], in half precision to save memory
     saved: dict[int, Track]  # before some ticks, to branch faults from
+    can_alarm: Array | None = None  # [tick, signal]; None is everywhere
 
 
 def run_segment(

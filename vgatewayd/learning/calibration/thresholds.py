@@ -7,6 +7,7 @@ the thresholds that they give are both shrunk toward a prior.
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,14 @@ import numpy as np
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.features import Norms
 from vgatewayd.diagnosis.model.learned import FALSE_ALARMS_AN_HOUR, Calibration, Classifiers, Unseen
+from vgatewayd.diagnosis.model.readings import VALUE
 from vgatewayd.diagnosis.model.residuals import RUNNING
 from vgatewayd.diagnosis.model.scores import Scorer
-from vgatewayd.diagnosis.model.tracker import TICK_S
+from vgatewayd.diagnosis.model.tracker import TICK, TICK_S
 from vgatewayd.learning.calibration.norms import Run, features_over
 from vgatewayd.learning.data.segments import hours_of
+from vgatewayd.signals.fuel_trims import NORMAL_TRIM, is_fuel_trim
+from vgatewayd.signals.signal import Signal
 
 PRIOR_THRESHOLD = 6.3  # The classifiers reach these log odds for a plain fault.
 # Errors on another day are taken to be this many times those within a few drives. One drive shows
@@ -66,6 +70,13 @@ def calibrate(
     return Calibrated(Calibration(norms, bands, thresholds), np.concatenate(scores))
 
 
+def without_normal_trims(run: Run, signals: Sequence[Signal]) -> Run:
+    """A normal fuel trim raises no alarm in service, so it must not raise the threshold."""
+    values = run.segment.readings[TICK - 1 :: TICK, :, VALUE]
+    is_trim = np.array([is_fuel_trim(signal) for signal in signals])
+    return replace(run, can_alarm=~is_trim | (np.abs(values) > NORMAL_TRIM))
+
+
 def shrunk(measured: Array | float, prior: Array | float, unseen: Unseen) -> Array:
     return (measured + unseen.inexperience * (prior - measured)).astype(np.float32)
 
@@ -78,11 +89,13 @@ def error_factors(unseen: Unseen) -> Array:
 def healthy_evidence(run: Run, norms: Norms, classifiers: Classifiers, part_of: Array) -> Array:
     """[tick, BOTH | FORESTS | RECURRENT, signal]."""
     scorer, tested = Scorer(classifiers, part_of), np.flatnonzero(part_of >= 0)
-    chunks = np.split(run.residuals, range(_CHUNK, len(run.residuals), _CHUNK))
+    counts = run.residuals[..., RUNNING] > 0
+    counts = (counts if run.can_alarm is None else counts & run.can_alarm)[:, tested]
+    chunks = [slice(first, first + _CHUNK) for first in range(0, len(counts), _CHUNK)]
     return np.concatenate(
         [
-            scorer.score(features_over(norms, chunk, tested), chunk[:, tested, RUNNING] > 0)
-            for chunk in chunks
+            scorer.score(features_over(norms, run.residuals[at], tested), counts[at])
+            for at in chunks
         ],
         dtype=np.float16,
     )
