@@ -53,6 +53,10 @@ LASTING = {
         [FAN.reads(100), COOLANT.reads(99)],
         [("part", "cooling", "Coolant", "Fan")],
     ),
+    "a command that obeys the doubted sensor": (
+        [HOT, OIL, FAN.but(stated=COMMANDED).reads(80, alarm=False)],
+        [(UNDECIDED, "cooling", "Coolant")],
+    ),
     "hot alone": ([HOT, OIL], [(UNDECIDED, "cooling", "Coolant")]),
     "lost oil pressure": (
         [OIL_PRESSURE.reads(0).frozen(), ENGINE],

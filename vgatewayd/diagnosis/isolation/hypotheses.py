@@ -16,6 +16,7 @@ from vgatewayd.diagnosis.isolation.contradiction import contradicting_signals
 from vgatewayd.diagnosis.isolation.retest import PENDING, Retest
 from vgatewayd.diagnosis.isolation.rules import FailureMode
 from vgatewayd.diagnosis.model import residuals as residual
+from vgatewayd.diagnosis.model.inputs import SETTLING_S
 from vgatewayd.diagnosis.model.learned import Learned
 from vgatewayd.diagnosis.model.snapshot import CALM, Snapshot
 from vgatewayd.diagnosis.model.virtual_sensors import BY_ALL_SIGNALS, BY_OTHER_PARTS, influences
@@ -190,15 +191,19 @@ class Hypotheses:
         hypothesis.affects = sorted(parts - {hypothesis.part})
 
     def _co_failing(self, snapshot: Snapshot, i: int) -> list[int]:
-        return [
-            j for j in rules.co_failing(snapshot, i) if not (snapshot.masked[j] or self._excused[j])
-        ]
+        """A command obeys the sensor that is in doubt, and so cannot speak for it."""
+        free = ~(snapshot.masked | self._excused)
+        others = rules.co_failing(snapshot, i)
+        return [j for j in others if free[j] and not rules.is_commanded(snapshot, j)]
 
     def _decide(self, snapshot: Snapshot, hypothesis: Hypothesis) -> None:
         """Makes the first of the fault's moves whose symptom has lasted."""
         i, time, moves = hypothesis.signals[0], snapshot.time, MOVES[hypothesis.location]
         mode, others = rules.failure_mode(snapshot, i), self._co_failing(snapshot, i)
-        is_impossible = rules.is_impossible(snapshot, i, mode, time - hypothesis.opened)
+        # A fault from an earlier drive has been suspected for as long as this one has been tested.
+        tested_s = snapshot.running_s(i) - 2 * SETTLING_S
+        suspected_s = time - hypothesis.opened if np.isfinite(hypothesis.opened) else tested_s
+        is_impossible = rules.is_impossible(snapshot, i, mode, suspected_s)
         is_wrong_alone = snapshot.excess[i] > PENDING and not others
         may_be_sensor = is_wrong_alone and not rules.is_commanded(snapshot, i)
         contradicting = contradicting_signals(snapshot, i) if may_be_sensor else []

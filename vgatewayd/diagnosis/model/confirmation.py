@@ -32,6 +32,8 @@ class Confirmation:
         self._is_trim = np.array([is_fuel_trim(signal) for signal in signals], bool)
         self._is_driven = np.array([signal.quantity not in _REGULATED for signal in signals], bool)
         self._is_driven &= ~self._is_trim & ~is_slow
+        speeds = np.array([signal.quantity is Quantity.ROAD_SPEED for signal in signals], bool)
+        self._is_only_speed = speeds & (speeds.sum() == 1)
         self._sums = np.zeros(len(signals), np.float32)
         self._new_until = np.full(len(signals), -np.inf)
 
@@ -44,7 +46,8 @@ class Confirmation:
         found = np.zeros(len(self._sums), bool)
         if snapshot.excess.max() > PENDING or snapshot.masked.any():
             is_known = is_drifted | (snapshot.time < self._new_until)
-            may_be = is_known | self._is_trim | self._record.dismissed.any(axis=0)
+            may_be = is_known | self._is_trim | self._is_only_speed
+            may_be |= self._record.dismissed.any(axis=0)
             for i in np.flatnonzero(may_be & snapshot.tested & ~snapshot.masked).tolist():
                 found[i] = self._is_accounted_for(snapshot, i, is_known[i])
         return found
@@ -70,5 +73,9 @@ class Confirmation:
             return False
         if self._record.dismissed[0, i] < error < self._record.dismissed[1, i]:
             return True
+        if self._is_only_speed[i] and error > 0 and mode is FailureMode.DEVIATION:
+            # A vehicle rolls downhill or on its motor while the engine rests, so only a ratio
+            # that no gear gives shows that its speed reads high.
+            return bool(snapshot.residuals[i, residual.OUT_OF_GEAR_60] < 1)
         is_gross = mode is FailureMode.JUMP or np.abs(snapshot.residuals[i, _ERRORS]).max() > _GROSS
         return is_known and not is_gross
