@@ -16,7 +16,7 @@ from vgatewayd.diagnosis.model.virtual_sensors import BY_ALL_SIGNALS, VirtualSen
 from vgatewayd.learning.calibration.experience import count_drives, find_unseen
 from vgatewayd.learning.calibration.norms import measure_norms, run_segment
 from vgatewayd.learning.calibration.outliers import Outliers, find_outliers
-from vgatewayd.learning.calibration.thresholds import calibrate, without_normal_trims
+from vgatewayd.learning.calibration.thresholds import as_in_service, calibrate
 from vgatewayd.learning.data import examples as example
 from vgatewayd.learning.data.examples import Example
 from vgatewayd.learning.data.fault_injector import FaultInjector
@@ -97,7 +97,7 @@ def train(
     advance, drives = stages("Calibration"), count_drives(healthy)
     unseen = find_unseen(segments, signals, profile, drives)
     bands = _bands(segments, by_fold, profile)
-    runs = [without_normal_trims(run, signals) for run in runs]
+    runs = [as_in_service(run, signals, profile, norms) for run in runs]
     outliers = find_outliers(runs, sets, part_of, sensors, profile, unseen)
     calibration, scores = calibrate(runs, sets, part_of, norms, bands, unseen, advance)
     excess = scores[:, FORESTS] - calibration.thresholds[FORESTS]

@@ -24,16 +24,30 @@ _LINGERS_S = 120.0  # The slowest residual features remember new conditions for 
 _REGULATED = Quantity.TEMPERATURE, Quantity.PRESSURE, Quantity.VOLTAGE, Quantity.CURRENT
 
 
+def _kinds(signals: Sequence[Signal], is_slow: Array) -> tuple[Array, Array, Array]:
+    """Which signals are fuel trims, which are set by the driver, and which is the only speed."""
+    is_trim = np.array([is_fuel_trim(signal) for signal in signals], bool)
+    is_free = np.array([signal.quantity not in _REGULATED for signal in signals], bool)
+    is_speed = np.array([signal.quantity is Quantity.ROAD_SPEED for signal in signals], bool)
+    return is_trim, is_free & ~is_trim & ~is_slow, is_speed & (is_speed.sum() == 1)
+
+
+def can_alarm(signals: Sequence[Signal], is_slow: Array, values: Array, residuals: Array) -> Array:
+    """What `accounted_for` leaves, as [tick, signal], for the calibration of a whole healthy drive."""
+    is_trim, is_driven, is_only_speed = _kinds(signals, is_slow)
+    is_new = is_driven & (np.abs(residuals[..., residual.BEYOND]) > 1)
+    is_new &= np.abs(residuals[..., _ERRORS]).max(axis=-1) <= _GROSS
+    rolls = is_only_speed & (residuals[..., residual.ERROR_8] > 0)
+    rolls &= residuals[..., residual.OUT_OF_GEAR_60] < 1
+    return ~(is_new | rolls | is_trim & (np.abs(values) <= NORMAL_TRIM))
+
+
 class Confirmation:
     """Follows one drive."""
 
     def __init__(self, signals: Sequence[Signal], is_slow: Array, record: ServiceRecord) -> None:
         self._record = record
-        self._is_trim = np.array([is_fuel_trim(signal) for signal in signals], bool)
-        self._is_driven = np.array([signal.quantity not in _REGULATED for signal in signals], bool)
-        self._is_driven &= ~self._is_trim & ~is_slow
-        speeds = np.array([signal.quantity is Quantity.ROAD_SPEED for signal in signals], bool)
-        self._is_only_speed = speeds & (speeds.sum() == 1)
+        self._is_trim, self._is_driven, self._is_only_speed = _kinds(signals, is_slow)
         self._sums = np.zeros(len(signals), np.float32)
         self._new_until = np.full(len(signals), -np.inf)
 

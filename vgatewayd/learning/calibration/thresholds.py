@@ -13,7 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vgatewayd.core.frames import Array
+from vgatewayd.diagnosis.model.confirmation import can_alarm
 from vgatewayd.diagnosis.model.features import Norms
+from vgatewayd.diagnosis.model.inputs import Profile
 from vgatewayd.diagnosis.model.learned import FALSE_ALARMS_AN_HOUR, Calibration, Classifiers, Unseen
 from vgatewayd.diagnosis.model.readings import VALUE
 from vgatewayd.diagnosis.model.residuals import RUNNING
@@ -21,7 +23,6 @@ from vgatewayd.diagnosis.model.scores import Scorer
 from vgatewayd.diagnosis.model.tracker import TICK, TICK_S
 from vgatewayd.learning.calibration.norms import Run, features_over
 from vgatewayd.learning.data.segments import hours_of
-from vgatewayd.signals.fuel_trims import NORMAL_TRIM, is_fuel_trim
 from vgatewayd.signals.signal import Signal
 
 PRIOR_THRESHOLD = 6.3  # The classifiers reach these log odds for a plain fault.
@@ -70,11 +71,18 @@ def calibrate(
     return Calibrated(Calibration(norms, bands, thresholds), np.concatenate(scores))
 
 
-def without_normal_trims(run: Run, signals: Sequence[Signal]) -> Run:
-    """A normal fuel trim raises no alarm in service, so it must not raise the threshold."""
-    values = run.segment.readings[TICK - 1 :: TICK, :, VALUE]
-    is_trim = np.array([is_fuel_trim(signal) for signal in signals])
-    return replace(run, can_alarm=~is_trim | (np.abs(values) > NORMAL_TRIM))
+def as_in_service(run: Run, signals: Sequence[Signal], profile: Profile, norms: Norms) -> Run:
+    """What raises no alarm in service, such as a normal fuel trim, must not raise the threshold."""
+    values, is_slow = run.segment.readings[TICK - 1 :: TICK, :, VALUE], profile.slow > 0
+    masks = [
+        can_alarm(signals, is_slow, values[at], norms.relative(run.residuals[at]))
+        for at in _chunks(run)
+    ]
+    return replace(run, can_alarm=np.concatenate(masks))
+
+
+def _chunks(run: Run) -> list[slice]:
+    return [slice(first, first + _CHUNK) for first in range(0, len(run.residuals), _CHUNK)]
 
 
 def shrunk(measured: Array | float, prior: Array | float, unseen: Unseen) -> Array:
@@ -91,11 +99,10 @@ def healthy_evidence(run: Run, norms: Norms, classifiers: Classifiers, part_of: 
     scorer, tested = Scorer(classifiers, part_of), np.flatnonzero(part_of >= 0)
     counts = run.residuals[..., RUNNING] > 0
     counts = (counts if run.can_alarm is None else counts & run.can_alarm)[:, tested]
-    chunks = [slice(first, first + _CHUNK) for first in range(0, len(counts), _CHUNK)]
     return np.concatenate(
         [
             scorer.score(features_over(norms, run.residuals[at], tested), counts[at])
-            for at in chunks
+            for at in _chunks(run)
         ],
         dtype=np.float16,
     )
@@ -120,4 +127,6 @@ def threshold_for(peaks: Sequence[Peak], hours: float, rate: float = FALSE_ALARM
     excess = tail.clip(max=tail[max(len(tail) - 3, 0)]) - tail[0]
     width = max((np.median(excess) / math.log(2) + excess.mean()) / 2, 0.3)
     threshold = tail[0] + width * math.log(len(tail) / (hours * rate))
-    return max(threshold, _LEAST_THRESHOLD)
+    # Scores saturate, so the tail falls off faster than an exponential that starts far down it.
+    from_the_top = tail[-1] + width * math.log(max(1 / (hours * rate), 1))
+    return max(min(threshold, from_the_top), _LEAST_THRESHOLD)
