@@ -33,7 +33,7 @@ def _kinds(signals: Sequence[Signal], is_slow: Array) -> tuple[Array, Array, Arr
 
 
 def can_alarm(signals: Sequence[Signal], is_slow: Array, values: Array, residuals: Array) -> Array:
-    """What `accounted_for` leaves, as [tick, signal], for the calibration of a whole healthy drive."""
+    """What `accounted_for` leaves, as [tick, signal], for calibrating on a healthy drive."""
     is_trim, is_driven, is_only_speed = _kinds(signals, is_slow)
     is_new = is_driven & (np.abs(residuals[..., residual.BEYOND]) > 1)
     is_new &= np.abs(residuals[..., _ERRORS]).max(axis=-1) <= _GROSS
