@@ -137,7 +137,8 @@ def test_the_model_seeds_the_folder_and_only_other_signals_drop_what_was_learned
         assert status[0]["model"] == load_model(Path("van.model")).checksum[:12]
         assert status[0]["software"] in cli("--version").out
         with opened(Path("car")) as writer:
-            return status[0]["hours_learned"], learned.keys() & writer.state.records.keys()
+            hours = round(status[0]["hours_learned"], 1)  # Each drive adds a hundredth.
+            return hours, learned.keys() & writer.state.records.keys()
 
     model = Model(10, {}, {}, {}, signals=(COOLANT,))
     assert replay(0, model) == (10, set())
