@@ -17,7 +17,9 @@ class Mqtt(Section):
     """`mqtt://host:1883`, or `mqtts://host:8883` for TLS, which is always verified."""
     protocol: Literal["auto", "5", "3.1.1"] = "auto"
     """`auto` is MQTT 5 where the broker speaks it, since only 5 says when it refuses an event."""
-    client_id: str | None = Field(None, min_length=1, max_length=1024, pattern=r"^\P{Cc}*$")
+    client_id: str | None = Field(
+        None, min_length=1, max_length=1024, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$"
+    )
     """For a broker that demands a fixed one. No two gateways may share it. Default: random."""
     username: str | None = Field(None, min_length=1, max_length=1024)
     """Default: the URL's, else the vehicle's name if there is a password."""

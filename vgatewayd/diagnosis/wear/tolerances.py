@@ -55,7 +55,7 @@ def tolerances_of(
     tolerances = Tolerances(*map(np.array, zip(*rows, _NOT_TESTED, strict=True)))
     places = {signal.name: i for i, signal in enumerate(signals)}
     for fault in dismissed:
-        if (i := places.get(fault["test"])) is not None:
+        if (i := places.get(fault["suspects"][0])) is not None:
             size = DISMISSED * abs(fault["evidence"]["size"])
             tolerances.amount[i] = max(tolerances.amount[i], size)
     return tolerances
