@@ -14,9 +14,16 @@ def test_the_references_are_current():
 
 
 def test_every_key_of_the_config_is_explained():
-    rows = "\n".join(SCRIPT["config_sections"]()).splitlines()
-    assert "| `channel` | text | required |" in "\n".join(rows)
-    assert [row for row in rows if row.endswith("|  |")] == []
+    rows = "\n".join(SCRIPT["config_sections"]({})).splitlines()
+    assert "- `channel` (text; required): " in "\n".join(rows)
+    assert [row for row in rows if row.startswith("- ") and ": " not in row] == []
+
+
+def test_a_repeated_key_is_named_and_a_changed_one_is_explained():
+    listing, explained = SCRIPT["listing"], {}
+    listing("first", [("bus", "text", "A bus."), ("id", "integer", "Taken.")], explained)
+    second = listing("second", [("bus", "text", "A bus."), ("id", "integer", "Sent.")], explained)
+    assert second == "- `bus`: as in first.\n- `id` (integer): Sent."
 
 
 def test_the_pages_examples_are_valid():
