@@ -1,5 +1,9 @@
 """A fault stands from drive to drive, until its test has run again and passed."""
 
+import uuid
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from tests.support.days import CASES, Days, changes, demo_model
@@ -8,6 +12,11 @@ from vgatewayd import DATA
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.config.root import load_config
 from vgatewayd.config.signal import SignalNote
+from vgatewayd.diagnosis.model.inputs import gather
+from vgatewayd.diagnosis.model.virtual_sensors import network_outputs
+from vgatewayd.diagnosis.wear import neighbours
+from vgatewayd.diagnosis.wear.operating_points import reference_rows
+from vgatewayd.pipeline.pipeline import Counts, Pipeline
 from vgatewayd.simulation.drive import DBC
 from vgatewayd.simulation.faults import Damage, DeadNode, Failure, PartFault, SensorFault
 
@@ -99,3 +108,21 @@ def test_a_fan_at_full_duty_is_no_stuck_sensor(car):
 def test_a_trifling_error_beside_a_fault_is_no_second_fault(car):
     messages = car.drive(1, 240, PartFault(60, Damage.SLIPPING_CLUTCH), lead_in_s=600)
     assert {name for name, _ in changes(messages)} == {"transmission"}
+
+
+def test_retesting_a_fault_and_comparing_drives_compile_nothing_new(car):
+    kernels = gather, network_outputs, neighbours._predict
+    Pipeline(car.vehicle, car.model, Counts(), uuid.uuid4())
+    compiled = [len(kernel.signatures) for kernel in kernels]
+    car.model = replace(car.model, reference_rows=reference_of(car.model))
+    car.drive(0, 60, SensorFault(20, COOLANT, Failure.OFFSET, -1), lead_in_s=600)
+    assert car.standing()
+    car.drive(1, 70)
+    assert min(compiled) > 0
+    assert [len(kernel.signatures) for kernel in kernels] == compiled
+
+
+def reference_of(model):
+    profile, random = model.learned.profile, np.random.default_rng(0)
+    values = random.normal(profile.mean, profile.std, (2000, len(model.signals)))
+    return reference_rows(model.signals, [values])

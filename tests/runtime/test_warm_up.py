@@ -82,7 +82,7 @@ def test_a_start_with_a_model_probes_links_a_capture_and_the_outputs(tmp_path, f
     assert late_kernels(tmp_path, "sensor-and-part", [config], datagrams, "all.pcapng") == set()
 
 
-def test_a_reload_that_turns_on_a_model_and_an_fast_path(tmp_path):
+def test_a_reload_that_turns_on_a_model_and_a_fast_path(tmp_path):
     full = re.sub(r"probe = \[.*?\n\]", "", shipped("demo.toml"), flags=re.DOTALL)
     full += bus("down", "socket", "down.sock") + route('bus="powertrain", mask=0', 'bus="down"')
     assert late_kernels(tmp_path, "dead-ecu", [BARE.format("powertrain"), full]) == set()

@@ -48,7 +48,7 @@ class EventManager:
                 since = min((result.time for result in worst), default=time)
                 messages += self._publish(subject, time, restored_since=since)
         messages.append(self._codes_message(time))
-        return messages + list(self._judge_vehicle(time, restored_since=time))
+        return messages + list(self._update_vehicle(time, restored_since=time))
 
     def report(self, results: Iterable[Reported]) -> Iterator[Message]:
         in_order = sorted(results, key=lambda pair: pair[1].time)
@@ -69,13 +69,13 @@ class EventManager:
             for key in sorted(touched, key=lambda key: (key[0] == "part", key)):
                 if touched[key] is not self._vehicle:
                     yield from self._publish(touched[key], time)
-            yield from self._judge_vehicle(time)
+            yield from self._update_vehicle(time)
             if any(kind == "bus" for kind, _ in touched):
-                yield from self._judge_status(time)
+                yield from self._update_status(time)
 
     def tick(self, time: float) -> Iterator[Message]:
         """Repeat the retained topics that are due. `time` is a multiple of ten seconds."""
-        yield from self._judge_status(time)
+        yield from self._update_status(time)
         due = {kind for kind, period_s in HEARTBEAT_S.items() if time % period_s == 0}
         if due and self._status == "online":
             for key in sorted(key for key in self._subjects if key[0] in due):
@@ -159,7 +159,9 @@ class EventManager:
         ]
         return self._payloads.message("dtc", time, active=active)
 
-    def _judge_vehicle(self, time: float, restored_since: float | None = None) -> Iterator[Message]:
+    def _update_vehicle(
+        self, time: float, restored_since: float | None = None
+    ) -> Iterator[Message]:
         """The vehicle is never better than its worst part, nor good with a faulty sensor."""
         kinds = ("part",) if self._vehicle.primary.state == "unknown" else ("part", "sensor")
         causes = (self._subjects[e.kind, e.name].published for e in self.faults if e.kind in kinds)
@@ -169,7 +171,7 @@ class EventManager:
             self._vehicle.results[_WORST_PART] = replace(cause, kind="vehicle", state=state)
         yield from self._publish(self._vehicle, time, restored_since)
 
-    def _judge_status(self, time: float) -> Iterator[Message]:
+    def _update_status(self, time: float) -> Iterator[Message]:
         buses = [subject for subject in self._subjects.values() if subject.kind == "bus"]
         is_live = any(bus.state not in ("asleep", "down") for bus in buses)
         if (status := "online" if is_live else "asleep") != self._status:

@@ -80,10 +80,15 @@ class Retest:
         return float(error * np.clip(now / then, 0, 1) if then > 0 else error)
 
 
+def compile_retest(snapshot: Snapshot) -> None:
+    """Only a standing fault calls these kernels from Python, and no frame can wait for that."""
+    _anchor_effect(snapshot, 0, BY_ALL_SIGNALS, 0.0)
+
+
 def _anchor_effect(snapshot: Snapshot, i: int, predictor: int, error: float) -> float:
     """How far a prediction follows an error that was in the drive's first reading already."""
     sensors, slow = snapshot.learned.sensors, snapshot.learned.profile.slow[i]
-    memory, own = snapshot.track.memory.copy(), len(snapshot.signals) + i
+    memory, own = snapshot.track.memory.copy(), len(snapshot.signals) + int(i)
     inputs, hidden = np.zeros(INPUTS, np.float32), np.zeros(sensors.first.shape[2], np.float32)
     network = sensors.first[i, predictor], sensors.second[i, predictor], sensors.last[i, predictor]
     predictions = []

@@ -9,7 +9,7 @@ from vgatewayd.core.frames import Array
 from vgatewayd.core.verdicts import TestResult
 from vgatewayd.diagnosis.isolation import reasons
 from vgatewayd.diagnosis.isolation.hypotheses import Hypotheses, Hypothesis, Location
-from vgatewayd.diagnosis.isolation.retest import Retest
+from vgatewayd.diagnosis.isolation.retest import Retest, compile_retest
 from vgatewayd.diagnosis.isolation.rules import FailureMode
 from vgatewayd.diagnosis.model.confirmation import Confirmation
 from vgatewayd.diagnosis.model.distribution_gate import DistributionGate
@@ -44,6 +44,9 @@ class ResidualDetector:
         self._is_drifted = np.zeros(count, bool)
         self._record = self._open_record(Store())
         self.restart()
+        compile_retest(
+            Snapshot(learned, signals, self._track, 0.0, np.zeros(count), np.zeros(count))
+        )
 
     def _open_record(self, store: Store) -> ServiceRecord:
         names = [signal.name for signal in self._signals[: self._count]]

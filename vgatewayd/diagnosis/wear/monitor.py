@@ -15,6 +15,7 @@ from vgatewayd.diagnosis.monitor import Batch, DriveCycle, PartOf
 from vgatewayd.diagnosis.store import Store
 from vgatewayd.diagnosis.wear.findings import TrendFindings
 from vgatewayd.diagnosis.wear.log import DriveLog
+from vgatewayd.diagnosis.wear.neighbours import compile_regression
 from vgatewayd.diagnosis.wear.operating_points import (
     PointMaker,
     ReferenceRows,
@@ -45,6 +46,7 @@ class TrendMonitor:
         self._rows, self._names, self._catalog = rows, tuple(names), catalog
         self._part_of, self._bands_of, self._store = part_of, bands_of, store
         self._drive: DriveCycle | None = None
+        compile_regression()
         for name in rows.signals if rows else ():
             catalog.knows(name)  # This gives it a column, even if it is never heard.
 

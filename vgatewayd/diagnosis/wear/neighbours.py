@@ -61,16 +61,9 @@ class LocalRegression:
         """As [point, signal]: the expected value, and how far the near and far neighbours are."""
         z_scores = ((points - self.mean) / self.std).astype(np.float32)
         found = np.full((3, *points.shape), np.nan)
-        _predict(
-            self._columns,
-            self._penalties,
-            self.inputs,
-            self.weights,
-            self._slopes,
-            z_scores,
-            signals,
-            found,
-        )
+        tables = self._columns, self._penalties, self.inputs, self.weights, self._slopes
+        # One memory layout for each argument means that the kernel is compiled only once.
+        _predict(*map(np.ascontiguousarray, (*tables, z_scores, signals)), found)
         return found[0] * self.std + self.mean, found[1], found[2]
 
     def misfit(self, points: Array, signals: Array) -> float:
@@ -80,6 +73,12 @@ class LocalRegression:
         squares = (z_scores**2).sum(axis=1)[:, None] - 2 * z_scores @ known + (known**2).sum(axis=0)
         nearest = np.partition(squares, NEAREST, axis=1)[:, :NEAREST].mean(axis=1)
         return float(np.log(np.maximum(nearest, 0) + 1e-3).sum() / max(len(nearest), 1))
+
+
+def compile_regression() -> None:
+    """A reference may first be needed weeks after the start, when no frame can wait for that."""
+    points = np.eye(NEIGHBOURS, 2, dtype=np.float32)
+    LocalRegression(points, np.ones(points.shape, bool)).predict(points[:1], np.arange(1))
 
 
 @vector_kernel
