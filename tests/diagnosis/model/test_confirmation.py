@@ -28,7 +28,7 @@ def start(*readings):
     [
         ([TRIM.reads(-6)], False, True),
         ([TRIM.reads(14)], False, False),
-        ([TRIM.reads(3).erratic()], False, False),
+        ([TRIM.reads(3).erratic()], False, True),
         ([AIR_FLOW.reads(90).but(features=BEYOND)], False, True),
         ([AIR_FLOW.reads(90).but(features={residual.BEYOND: 3})], False, False),
         ([COOLANT.reads(115).but(features=BEYOND)], False, False),
@@ -46,7 +46,7 @@ def start(*readings):
     ids=[
         "a normal trim",
         "a lean trim",
-        "an erratic trim",
+        "a lively trim",
         "harder driving",
         "a gross error beyond the range",
         "hotter than ever",

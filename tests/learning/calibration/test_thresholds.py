@@ -7,6 +7,7 @@ from vgatewayd.learning.calibration.thresholds import (
     PRIOR_THRESHOLD,
     Peak,
     shrunk,
+    signal_thresholds,
     threshold_for,
 )
 from vgatewayd.learning.evaluation.figures import upper_bound
@@ -41,3 +42,12 @@ def test_one_faulty_drive_hardly_raises_it():
 @pytest.mark.parametrize(("events", "bound"), [(0, 3.0), (1, 4.74), (10, 16.96)])
 def test_confidence_bounds_are_poissons(events, bound):
     assert upper_bound(events) == pytest.approx(bound, abs=0.02)
+
+
+def test_only_a_signal_that_is_high_in_two_drives_gets_a_threshold_of_its_own():
+    common = threshold_for(peaks(40), 40)
+    highest = np.full((20, 3), common - 5)
+    highest[0, 1], highest[:2, 2] = common + 3, common - 0.2
+    quiet, once, twice = signal_thresholds(peaks(40), highest, 40)
+    assert quiet == once == pytest.approx(common)
+    assert common < twice <= common + 1

@@ -82,7 +82,7 @@ class Confirmation:
             lasting = snapshot.in_unit(i, snapshot.track.memory[len(snapshot.signals) + i, MEAN_15])
             expected = snapshot.value(i) - error
             if max(abs(lasting), abs(lasting - expected)) <= NORMAL_TRIM:
-                return mode is not FailureMode.ERRATIC
+                return True  # The control unit computes it, so it may also jump or stand still.
         if mode in (FailureMode.STUCK, FailureMode.ERRATIC):
             return False
         if self._record.dismissed[0, i] < error < self._record.dismissed[1, i]:

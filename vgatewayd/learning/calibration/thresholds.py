@@ -33,6 +33,8 @@ _PRIOR_FAST_ERRORS, _PRIOR_SLOW_ERRORS = 1.5, 2.0
 _EPISODE = round(120 / TICK_S)  # ticks on either side of a peak that belong to it
 _TAIL = 16  # peaks
 _LEAST_THRESHOLD = 3.0
+_MOST_SHARES = 10  # On a large bus, a few signals give most of the false alarms.
+_GREATEST_RISE = 1.0  # Two peaks say too little of a signal's tail to go further.
 _CHUNK = 128  # ticks
 
 
@@ -66,8 +68,9 @@ def calibrate(
             found += peaks_of(run, scores[-1][:, whose])
         advance(1 / len(runs))
     hours = hours_of([run.segment for run in runs])
-    measured = np.array([threshold_for(found, hours) for found in peaks], np.float32)
-    thresholds = np.tile(shrunk(measured, PRIOR_THRESHOLD, unseen)[:, None], len(unseen.is_slow))
+    highest = np.array([of_run.max(axis=0) for of_run in scores], np.float32)
+    measured = [signal_thresholds(found, highest[:, k], hours) for k, found in enumerate(peaks)]
+    thresholds = shrunk(np.array(measured), PRIOR_THRESHOLD, unseen)
     return Calibrated(Calibration(norms, bands, thresholds), np.concatenate(scores))
 
 
@@ -119,14 +122,28 @@ def peaks_of(run: Run, evidence: Array) -> list[Peak]:
 
 
 def threshold_for(peaks: Sequence[Peak], hours: float, rate: float = FALSE_ALARMS_AN_HOUR) -> float:
-    """Extend the tail of the peaks, as an exponential, out to the rate of false alarms wanted.
-
-    The two highest do not widen it, since they may be real faults among the healthy drives.
-    """
-    tail = np.sort([peak.evidence for peak in peaks])[-min(_TAIL, len(peaks) // 2 + 1) :]
-    excess = tail.clip(max=tail[max(len(tail) - 3, 0)]) - tail[0]
-    width = max((np.median(excess) / math.log(2) + excess.mean()) / 2, 0.3)
+    """Extend the tail of the peaks, as an exponential, out to the rate of false alarms wanted."""
+    tail, width = _tail(peaks)
     threshold = tail[0] + width * math.log(len(tail) / (hours * rate))
     # Scores saturate, so the tail falls off faster than an exponential that starts far down it.
     from_the_top = tail[-1] + width * math.log(max(1 / (hours * rate), 1))
     return max(min(threshold, from_the_top), _LEAST_THRESHOLD)
+
+
+def signal_thresholds(peaks: Sequence[Peak], highest: Array, hours: float) -> Array:
+    """The vehicle's threshold, raised for a signal that would give more than its share of alarms.
+
+    `highest[drive, signal]` is its top score in each drive. One high drive may be chance or a
+    fault, so the tail is extended from the second.
+    """
+    common, share = threshold_for(peaks, hours), 1 / min(highest.shape[1], _MOST_SHARES)
+    second = np.sort(highest, axis=0)[-min(2, len(highest))]
+    own = second + _tail(peaks)[1] * math.log(2 / (hours * FALSE_ALARMS_AN_HOUR * share))
+    return np.clip(own, common, common + _GREATEST_RISE)
+
+
+def _tail(peaks: Sequence[Peak]) -> tuple[Array, float]:
+    """The highest peaks, and their width. The top two may be real faults, and do not widen it."""
+    tail = np.sort([peak.evidence for peak in peaks])[-min(_TAIL, len(peaks) // 2 + 1) :]
+    excess = tail.clip(max=tail[max(len(tail) - 3, 0)]) - tail[0]
+    return tail, max((np.median(excess) / math.log(2) + excess.mean()) / 2, 0.3)
