@@ -16,3 +16,5 @@ class Record(Section):
     """Whether the daemon learns the config's `model` from them by itself, and trains it again."""
     learn_after_hours: float = Field(GOOD_HOURS, gt=0)
     """How much healthy driving the first model waits for, and how much more each later one."""
+    sibling: RelativePath | None = None
+    """A like vehicle's model. Calibrated on the first half hour, it serves until that first one."""

@@ -25,6 +25,7 @@ from vgatewayd.learning.data.selection import Selection, select_signals
 from vgatewayd.learning.models.paper import TARGETS, train_as_the_papers
 from vgatewayd.learning.models.rebound import RuleLearner
 from vgatewayd.learning.progress import Stages, silent
+from vgatewayd.learning.sibling import Adaptation, adapt, widened_rules
 from vgatewayd.learning.training import Training, train
 from vgatewayd.signals.parts import Parts, group_signals
 from vgatewayd.signals.signal import Signal
@@ -43,6 +44,7 @@ class TrainingResult:
     exclusions: dict[str, list[Exclusion]]  # what was left out of each log
     training: Training | None = None
     doubts: dict[str, list[Exclusion]] = field(default_factory=dict)  # learned, though anomalous
+    adaptation: Adaptation | None = None  # in place of a training
 
     def listing(self, segments: dict[str, list[Exclusion]]) -> Iterator[str]:
         for log, own in segments.items():
@@ -56,6 +58,7 @@ def learn(
     labels_path: Path | None = None,
     *,
     parts_of: Model | None = None,  # a model whose parts and stated roles are kept
+    sibling: Model | None = None,  # a like vehicle's model, to calibrate in place of training one
     known_faults: Mapping[str, Sequence[FaultSegment]] | None = None,  # by log
     as_the_papers: bool = False,
     seed: int = 0,
@@ -65,10 +68,12 @@ def learn(
     # The same drives give the same model in any order, and a drive given twice counts once.
     logs = [log for _, log in sorted({log.resolve(): log for log in logs}.items())]
     given, roles = read_parts(parts_path, vehicle.catalog()) if parts_path else ({}, {})
-    if parts_of:
+    if parts_of := sibling or parts_of:
         given, roles = parts_of.parts, parts_of.roles
     vehicle = replace(vehicle, roles=roles)
     catalog = vehicle.catalog()
+    if sibling:
+        sibling.check_fit(catalog)
     labels = read_labels(labels_path, logs) if labels_path else []
     if as_the_papers and all(label.state == "safe" for label in labels):
         raise InputError("--method paper learns from real faults; name some with --labels")
@@ -94,6 +99,10 @@ def learn(
         if not model.rules:
             first = next(training_result.listing(exclusions))
             raise InputError(f"no healthy driving is left to learn from: {first}")
+        if sibling:
+            columns = [catalog.column(name) for name in sibling.signals]
+            segments = [segment for each in recordings for segment in each.segments(columns)]
+            return _adapt_sibling(training_result, sibling, segments)
         labelled = {label.part for label in faults}
         wanted = {p: names for p, names in parts.items() if not as_the_papers or p in labelled}
         selection = select_signals(recordings, catalog.signals, wanted)
@@ -130,7 +139,7 @@ def _anomalies(
 ) -> dict[str, list[FaultSegment]]:
     """For each log, where it looks unhealthy to a model of the other drives."""
     found = defaultdict(list)
-    training = training_result.training
+    training = training_result.training or training_result.adaptation
     unhealthy, doubtful = training.outliers if training else ([], [])
     for _, log, time, signal in unhealthy + doubtful * with_doubtful:
         name = training_result.model.signals[signal]
@@ -186,6 +195,23 @@ def _learn_health(
         reference_rows=reference_rows(names, (each.readings[..., VALUE] for each in healthy)),
     )
     return replace(training_result, model=model, training=training)
+
+
+def _adapt_sibling(
+    training_result: TrainingResult, sibling: Model, healthy: Sequence[Segment]
+) -> TrainingResult:
+    """The model has no wear reference, so this vehicle's first drives in service become it."""
+    rules = widened_rules(sibling, training_result.model.rules)
+    signals = [training_result.signals[name] for name in sibling.signals]
+    adaptation = adapt(sibling, healthy, signals)
+    model = replace(
+        training_result.model,
+        rules=rules,
+        signals=sibling.signals,
+        learned_parts=sibling.learned_parts,
+        learned=adaptation.learned,
+    )
+    return replace(training_result, model=model, adaptation=adaptation)
 
 
 def _real_faults(

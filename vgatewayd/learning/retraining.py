@@ -17,12 +17,13 @@ from pydantic import BaseModel, ValidationError
 
 from vgatewayd.core.errors import InputError
 from vgatewayd.core.files import open_private
-from vgatewayd.diagnosis.model.file import Model
+from vgatewayd.diagnosis.model.file import Model, load_model
 from vgatewayd.diagnosis.model.learned import Learned
 from vgatewayd.diagnosis.model.needs import MIN_HOURS
 from vgatewayd.learning.evaluation.trials import Evaluation, evaluate
 from vgatewayd.learning.learn import TrainingResult, learn
 from vgatewayd.learning.progress import Stages, silent
+from vgatewayd.learning.sibling import ENOUGH_HOURS
 from vgatewayd.signals.vehicle import Vehicle
 from vgatewayd.storage.fault_segments import FaultSegment
 from vgatewayd.storage.recordings import FULL_SHARE, RecordedDrive, Recordings
@@ -79,9 +80,18 @@ class RecordedLearning:
             raise InputError(f"{self._path}: is damaged; delete it") from error
 
     @property
+    def sibling(self) -> Path | None:
+        """The model to start from, for as long as the drives are too few for the first own one."""
+        recordings = self._recordings
+        is_early = recordings.awaits_model and recordings.hours_needed
+        return recordings.settings.sibling if is_early else None
+
+    @property
     def hours_needed(self) -> float:
         """How much more healthy driving it takes until the next model is learned."""
         recordings, goal = self._recordings, self._recordings.settings.learn_after_hours
+        if self.sibling and not recordings.has_model:
+            return min(max(ENOUGH_HOURS - recordings.hours, 0.0), recordings.hours_needed)
         if recordings.awaits_model:
             return recordings.hours_needed
         if recordings.size >= FULL_SHARE * recordings.max_bytes:
@@ -114,7 +124,10 @@ class RecordedLearning:
         if labels:
             self._last.labelled = {}
         logs = [drive.log for drive in self._drives]
-        result = learn(logs, vehicle, None, labels, known_faults=self._faults(), stages=stages)
+        sibling = load_model(self.sibling) if self.sibling else None
+        result = learn(
+            logs, vehicle, None, labels, sibling=sibling, known_faults=self._faults(), stages=stages
+        )
         for log, own in result.exclusions.items():
             if labelled := [one.fault for one in own if one.fault.kind == "label"]:
                 self._last.labelled[Path(log).name] = labelled

@@ -28,6 +28,10 @@ def summarise(training_result: TrainingResult) -> Iterator[RenderableType]:
     driving = f"{model.hours:.1f} h" if model.hours >= 2 else duration(model.hours * 3600)
     yield f"Learned from {driving} of healthy driving. Sensors: {len(model.rules)}."
     yield from _left_out(training_result)
+    if training_result.adaptation:
+        yield from _offsets(training_result)
+        yield from _doubts(training_result)
+        return
     yield from guessed_roles([training_result.signals[name] for name in model.rules])
     if not model.learned:
         minutes = minutes_lacking(model.hours)
@@ -83,6 +87,20 @@ def _reach(training_result: TrainingResult) -> Iterator[RenderableType]:
     yield "The smallest fault is a sudden offset that was mostly found within 3 minutes in trials."
     if unchecked:
         yield f"Nothing to check these against, so a slow drift may pass: {_listed(unchecked)}."
+
+
+def _offsets(training_result: TrainingResult) -> Iterator[RenderableType]:
+    assert training_result.adaptation
+    table = Table("Signal", "Offset from the sibling", box=SIMPLE_HEAD)
+    offsets = training_result.adaptation.offsets
+    for name, offset in zip(training_result.model.signals, offsets, strict=False):
+        size = reading(float(f"{offset:.2g}"), training_result.signals[name])
+        table.add_row(*(Text(printable(cell), overflow="fold") for cell in (name, size)))
+    yield table
+    yield (
+        "The diagnosers are the sibling's, calibrated on these drives. "
+        f"Learn this vehicle's own once it has {GOOD_HOURS:.0f} h."
+    )
 
 
 def _left_out(training_result: TrainingResult) -> Iterator[str]:

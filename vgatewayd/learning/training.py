@@ -8,13 +8,12 @@ import numpy as np
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.inputs import Profile
 from vgatewayd.diagnosis.model.learned import FORESTS, Correlated, Learned, Predictors, Reference
-from vgatewayd.diagnosis.model.readings import VALUE
 from vgatewayd.diagnosis.model.scores import part_bounds, part_scores
-from vgatewayd.diagnosis.model.tracker import TICK, Track, follow
+from vgatewayd.diagnosis.model.tracker import TICK
 from vgatewayd.diagnosis.model.vehicle_network import VehicleNetwork
-from vgatewayd.diagnosis.model.virtual_sensors import BY_ALL_SIGNALS, VirtualSensors
+from vgatewayd.diagnosis.model.virtual_sensors import BY_ALL_SIGNALS
 from vgatewayd.learning.calibration.experience import count_drives, find_unseen
-from vgatewayd.learning.calibration.norms import measure_norms, run_segment
+from vgatewayd.learning.calibration.norms import measure_bands, measure_norms, run_segment
 from vgatewayd.learning.calibration.outliers import Outliers, find_outliers
 from vgatewayd.learning.calibration.thresholds import as_in_service, calibrate
 from vgatewayd.learning.data import examples as example
@@ -25,7 +24,6 @@ from vgatewayd.learning.evaluation.smallest_fault import smallest_offsets
 from vgatewayd.learning.models.classifiers import train_classifiers, unite
 from vgatewayd.learning.models.gears import find_gears
 from vgatewayd.learning.models.profile import (
-    SETTLED,
     likeness_of,
     measure_profile,
     measure_relations,
@@ -40,7 +38,6 @@ from vgatewayd.signals.signal import Signal
 _CORRELATED = 12
 _FROM_THE_START = 0.05  # the share of faults that are there when the drive begins
 _WINDOWS_A_BRANCH = 50
-_IN_BAND = 0.98
 
 
 class Training(NamedTuple):
@@ -96,7 +93,7 @@ def train(
     sets = train_classifiers(examples, part_of, effort, random, stages("Forests and networks"))
     advance, drives = stages("Calibration"), count_drives(healthy)
     unseen = find_unseen(segments, signals, profile, drives)
-    bands = _bands(segments, by_fold, profile)
+    bands = measure_bands(segments, by_fold, profile)
     runs = [as_in_service(run, signals, profile, norms) for run in runs]
     outliers = find_outliers(runs, sets, part_of, sensors, profile, unseen)
     calibration, scores = calibrate(runs, sets, part_of, norms, bands, unseen, advance)
@@ -134,18 +131,6 @@ def _correlated(correlations: Array, profile: Profile) -> Correlated:
     return Correlated(
         signals.astype("i4"), np.take_along_axis(correlations, nearest, 1).astype("f4")
     )
-
-
-def _bands(
-    segments: Sequence[Segment], by_fold: Sequence[VirtualSensors], profile: Profile
-) -> Array:
-    misses = [np.ones((1, len(profile.mean)), np.float32)]
-    for segment in segments[:: len(segments) // 12 + 1]:
-        readings, track = segment.readings[:1200], Track.fresh(len(profile.mean))
-        expected = follow(track, by_fold[segment.fold], profile, readings)[1]
-        z_score = (readings[..., VALUE] - profile.mean) / profile.std
-        misses.append((np.abs(z_score - expected[..., 0]) / expected[..., 1])[SETTLED:])
-    return np.nanquantile(np.concatenate(misses), _IN_BAND, axis=0).clip(2, 6).astype(np.float32)
 
 
 def _train_vehicle(healthy: Array, random: np.random.Generator) -> VehicleNetwork:

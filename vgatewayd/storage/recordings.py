@@ -138,9 +138,13 @@ class Recordings:
         return max((min(goal, MIN_HOURS) if is_full else goal) - self.hours, 0.0)
 
     @property
+    def has_model(self) -> bool:
+        return bool(self._model and self._model.exists())
+
+    @property
     def awaits_model(self) -> bool:
         """Whether the first model is still to be learned."""
-        return not (self._model and self._model.exists()) or self._learned_early.exists()
+        return not self.has_model or self._learned_early.exists()
 
     def mark_learned(self) -> None:
         """A model that was asked for before its time is replaced when that comes."""

@@ -8,8 +8,9 @@ import typer
 
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.cli.options import Dbcs, Force, Labels, LogConfig
+from vgatewayd.core.errors import InputError
 from vgatewayd.core.files import has_metadata, keeping_old, require_model_writable, writing
-from vgatewayd.diagnosis.model.file import save_model
+from vgatewayd.diagnosis.model.file import load_model, save_model
 from vgatewayd.learning.data.parts_file import write_parts
 from vgatewayd.learning.learn import TrainingResult, learn
 from vgatewayd.learning.progress import print_results, progress_bars
@@ -31,20 +32,34 @@ def command(
     config: LogConfig = None,
     parts: Annotated[Path | None, typer.Option(help="Your own grouping of the signals.")] = None,
     labels: Labels = None,
+    sibling: Annotated[
+        Path | None, typer.Option(help="A like vehicle's model, to calibrate on these drives.")
+    ] = None,
     method: Annotated[
         Method, typer.Option(help="`paper` learns raw values from --labels, for comparison.")
     ] = Method.HEALTHY,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
     force: Force = False,
 ) -> None:
-    require_model_writable(out, [*logs, *(dbc or []), config, parts, labels], IS_MODEL, force)
+    if sibling and (parts or method is Method.PAPER):
+        raise InputError("--sibling keeps that model's parts and method; drop --parts and --method")
+    inputs = [*logs, *(dbc or []), config, parts, labels, sibling]
+    require_model_writable(out, inputs, IS_MODEL, force)
+    start = load_model(sibling) if sibling else None
     vehicle = load_vehicle(log_config(dbc or [], config, logs))
     with progress_bars() as stages:
         as_the_papers = method is Method.PAPER
         training_result = learn(
-            logs, vehicle, parts, labels, as_the_papers=as_the_papers, seed=seed, stages=stages
+            logs,
+            vehicle,
+            parts,
+            labels,
+            sibling=start,
+            as_the_papers=as_the_papers,
+            seed=seed,
+            stages=stages,
         )
-    write_model(training_result, out, with_parts=not parts)
+    write_model(training_result, out, with_parts=not (parts or sibling))
 
 
 def write_model(training_result: TrainingResult, out: Path, with_parts: bool) -> None:

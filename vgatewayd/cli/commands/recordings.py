@@ -51,12 +51,16 @@ def command(
         learning = RecordedLearning(recordings)
         if not recordings.awaits_model and (hours := learning.hours_needed):
             print(f"{max(hours, 0.01):.2f} h more are needed to train it again")
+        if learning.sibling and not recordings.has_model and (hours := learning.hours_needed):
+            print(f"{max(hours, 0.01):.2f} h more are needed to calibrate the sibling's model")
         if due and learning.hours_needed:
             raise typer.Exit(1)
         if learn and (out := settings.model):
             with learning.alone():
                 out.parent.mkdir(parents=True, exist_ok=True)
-                require_model_writable(out, [path, labels], IS_MODEL, force)
+                require_model_writable(
+                    out, [path, labels, settings.record.sibling], IS_MODEL, force
+                )
                 running = None if recordings.awaits_model else _running_model(out, due)
                 if due and running and running.learned and not labels:
                     _retrain(learning, load_vehicle(settings), running, out)
@@ -87,7 +91,7 @@ def _learn(
 ) -> None:
     with progress_bars() as stages:
         training_result = learning.learn(vehicle, running, labels, stages)
-    write_model(training_result, out, with_parts=True)
+    write_model(training_result, out, with_parts=not training_result.adaptation)
 
 
 def _retrain(learning: RecordedLearning, vehicle: Vehicle, running: Model, out: Path) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from vgatewayd.core.frames import Array
 from vgatewayd.diagnosis.model.features import NEIGHBOURS, Norms, features
 from vgatewayd.diagnosis.model.inputs import Profile
+from vgatewayd.diagnosis.model.readings import VALUE
 from vgatewayd.diagnosis.model.residuals import GAP_8, RESIDUALS, RUNNING, SIGNED
 from vgatewayd.diagnosis.model.tracker import TICK, Track, follow
 from vgatewayd.diagnosis.model.virtual_sensors import (
@@ -18,10 +19,12 @@ from vgatewayd.diagnosis.model.virtual_sensors import (
     influences,
 )
 from vgatewayd.learning.data.segments import Segment
+from vgatewayd.learning.models.profile import SETTLED
 
 _RARE = 0.005  # the share of healthy time in which a feature is past its scale, on either side
 _LEAST_SCALE = 0.3
 _MOST_TICKS = 30_000
+_IN_BAND = 0.98
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,18 @@ def measure_norms(runs: Sequence[Run], sensors: VirtualSensors, profile: Profile
     return Norms(
         centre, scale + _LEAST_SCALE, below + _LEAST_SCALE, neighbours, traits.astype(np.float32)
     )
+
+
+def measure_bands(
+    segments: Sequence[Segment], by_fold: Sequence[VirtualSensors], profile: Profile
+) -> Array:
+    misses = [np.ones((1, len(profile.mean)), np.float32)]
+    for segment in segments[:: len(segments) // 12 + 1]:
+        readings, track = segment.readings[:1200], Track.fresh(len(profile.mean))
+        expected = follow(track, by_fold[segment.fold], profile, readings)[1]
+        z_score = (readings[..., VALUE] - profile.mean) / profile.std
+        misses.append((np.abs(z_score - expected[..., 0]) / expected[..., 1])[SETTLED:])
+    return np.nanquantile(np.concatenate(misses), _IN_BAND, axis=0).clip(2, 6).astype(np.float32)
 
 
 def features_over(norms: Norms, residuals: Array, signals: Sequence[int] | Array) -> Array:
