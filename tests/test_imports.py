@@ -25,7 +25,6 @@ LATE_IMPORTS = {
     "runtime/io_loop.py": "the fast path",
     "runtime/outputs.py": "outputs that are not configured",
     "runtime/warm_up.py": "the capture",
-    "storage/writer.py": "the model",
 }
 EXTRAS = {"asammdf", "bumble", "cv2", "jax", "optax", "sklearn"}
 

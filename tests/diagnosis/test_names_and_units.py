@@ -120,7 +120,7 @@ def test_other_units_give_the_same_alarms(drive):
         std=profile.std * factor,
         ratio_origin=profile.ratio_origin + np.log(factor / factor[profile.geared_to]),
     )
-    learned = model.learned._replace(profile=profile)
+    learned = model.learned._replace(reference=model.learned.reference._replace(profile=profile))
     assert usual
     assert (
         alarms(log, text, replace(model, learned=learned), OIL, LEAST_OIL_KPA * UNITS["kPa"][1])
