@@ -63,7 +63,7 @@ class LocalRegression:
         found = np.full((3, *points.shape), np.nan)
         tables = self._columns, self._penalties, self.inputs, self.weights, self._slopes
         # One memory layout for each argument means that the kernel is compiled only once.
-        _predict(*map(np.ascontiguousarray, (*tables, z_scores, signals)), found)
+        _predict(*map(np.ascontiguousarray, (*tables, z_scores, signals, found)))
         return found[0] * self.std + self.mean, found[1], found[2]
 
     def misfit(self, points: Array, signals: Array) -> float:
