@@ -10,7 +10,7 @@ from scapy.contrib.automotive.obd.obd import OBD
 
 from vgatewayd.core.frames import join, payload
 from vgatewayd.simulation.fleet import sibling
-from vgatewayd.simulation.wear import SHOWS_IN, Wear
+from vgatewayd.simulation.wear import SHOWS_IN, WearKind
 from vgatewayd.simulation.year import FIRST_DAY, PlannedDrive, Year
 
 LAST_EVENING = PlannedDrive(FIRST_DAY + timedelta(days=364.9), 400, 28.0, parked_s=60, seed=5)
@@ -33,10 +33,10 @@ def test_drives_are_short_and_follow_each_other(vehicle):
 
 def test_more_days_and_wear_leave_the_earlier_drives_as_they_were():
     month = list(Year(days=30).plan())
-    assert list(Year(wear=[Wear.TYRE]).plan())[: len(month)] == month
+    assert list(Year(wear=[WearKind.TYRE]).plan())[: len(month)] == month
     sound, worn = (
         join(list(year.drive(month[0], obd_only=False).batches()))
-        for year in (Year(days=30), Year(wear=list(Wear)))
+        for year in (Year(days=30), Year(wear=list(WearKind)))
     )
     assert sound.tobytes() == worn.tobytes()
 
@@ -67,13 +67,13 @@ def test_wear_grows_evenly(day, share):
 @pytest.mark.parametrize(
     ("wear", "least", "most"),
     [
-        (Wear.AIR_FLOW_SENSOR, 0.79, 0.81),
-        (Wear.RADIATOR, 1.015, 1.1),
-        (Wear.THERMOSTAT, 0.85, 0.93),
-        (Wear.THROTTLE, 1.05, 1.5),
-        (Wear.REGULATOR, 0.95, 0.965),
-        (Wear.OIL_PUMP, 0.75, 0.85),
-        (Wear.TYRE, 0.79, 0.85),
+        (WearKind.AIR_FLOW_SENSOR, 0.79, 0.81),
+        (WearKind.RADIATOR, 1.015, 1.1),
+        (WearKind.THERMOSTAT, 0.85, 0.93),
+        (WearKind.THROTTLE, 1.05, 1.5),
+        (WearKind.REGULATOR, 0.95, 0.965),
+        (WearKind.OIL_PUMP, 0.75, 0.85),
+        (WearKind.TYRE, 0.79, 0.85),
     ],
 )
 def test_wear_shows_in_its_signal_and_leaves_the_weather(wear, least, most):

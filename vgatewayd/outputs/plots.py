@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vgatewayd.core.frames import Array
-from vgatewayd.outputs.history import History
+from vgatewayd.outputs.recent import Recent
 from vgatewayd.signals.windows import WINDOW_S
 
 MARGIN_S = 30.0  # shown before the onset, at least, and after the verdict
@@ -16,7 +16,7 @@ NO_BAND = (None, None)
 
 
 class ChartSource(NamedTuple):
-    """What one chart shows: a signal's column in the windows, or a score's in the history."""
+    """What one chart shows: a signal's column in the windows, or a score's in the recent past."""
 
     name: str
     unit: str
@@ -27,7 +27,7 @@ class ChartSource(NamedTuple):
 
 @dataclass
 class Plot:
-    """A plot reads from the history until `keep` copies its data out."""
+    """A plot reads from the recent past until `keep` copies its data out."""
 
     began: float  # on the pipeline's clock; before the onset if a milder verdict came first
     onset: float
@@ -43,12 +43,12 @@ class Plot:
     def is_kept(self) -> bool:
         return self._kept is not None
 
-    def keep(self, history: History) -> None:
-        self._kept = self._cut(history)
+    def keep(self, recent: Recent) -> None:
+        self._kept = self._cut(recent)
 
-    def as_json(self, history: History) -> dict[str, Any]:
+    def as_json(self, recent: Recent) -> dict[str, Any]:
         """Times are seconds from the onset."""
-        times, charts = self._kept or self._cut(history)
+        times, charts = self._kept or self._cut(recent)
         return {
             "complete": self.is_kept,
             "confirmed": round(self.confirmed - self.onset, 3),
@@ -61,15 +61,15 @@ class Plot:
             ],
         }
 
-    def _cut(self, history: History) -> tuple[Array, list[Array]]:
+    def _cut(self, recent: Recent) -> tuple[Array, list[Array]]:
         lead_s = max(MARGIN_S, (self.confirmed - self.began) / 2)
-        slots = history.between(self.began - lead_s, self.end)
-        times = history.ends[slots] - self.onset
+        slots = recent.between(self.began - lead_s, self.end)
+        times = recent.ends[slots] - self.onset
         # Points are thinned from the window that confirmed the fault, so that this window is always
         # shown.
         stride = max(1, -(-len(slots) // MAX_POINTS))
         shown = slice(np.searchsorted(times, self.confirmed - self.onset) % stride, None, stride)
-        charts = [_series(source, history, slots, times)[:, shown] for source in self.sources]
+        charts = [_series(source, recent, slots, times)[:, shown] for source in self.sources]
         times = times[shown]
         pauses = np.flatnonzero(np.diff(times) > 1.5 * stride * WINDOW_S) + 1
         return (
@@ -78,16 +78,16 @@ class Plot:
         )
 
 
-def _series(source: ChartSource, history: History, slots: Array, times: Array) -> Array:
+def _series(source: ChartSource, recent: Recent, slots: Array, times: Array) -> Array:
     """Three rows: the measured value, and the two edges of the band."""
     if source.is_score:
-        measured, modelled = history.scores.read(slots, source.column), None
+        measured, modelled = recent.scores.read(slots, source.column), None
     else:
-        measured = _bridge(times, history.values.read(slots, source.column))
-        expected = history.expected
+        measured = _bridge(times, recent.values.read(slots, source.column))
+        expected = recent.expected
         modelled = expected.index(source.column) if source.column in expected else None
     rows = np.array(
-        [measured, history.lows.read(slots, modelled), history.highs.read(slots, modelled)], "f4"
+        [measured, recent.lows.read(slots, modelled), recent.highs.read(slots, modelled)], "f4"
     )
     if np.isnan(rows[1:]).all():
         rows[1:] = np.array(source.expected, float)[:, None]

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from vgatewayd.outputs.history import MOST_ADDED, History, scores_of
 from vgatewayd.outputs.overview import MAX_EVENTS, Overview, Payload, onset_of, tone, trouble
 from vgatewayd.outputs.plots import NO_BAND, SAFE_SCORES, ChartSource, Plot, numbers
+from vgatewayd.outputs.recent import MOST_ADDED, Recent, scores_of
 from vgatewayd.outputs.trend import Trend
 from vgatewayd.pipeline.step import Observation, Step
 from vgatewayd.signals.signal import Signal
@@ -30,7 +30,7 @@ class View:
         self._signals = signals
         self._columns: dict[str, int] = {}
         self._pause_s = pause_s  # the trends start anew after a longer pause
-        self._history = History()
+        self._recent = Recent()
         self._trend = Trend(0)
         self._plots: dict[str, Plot] = {}  # by the event's id
         self._growing: deque[Plot] = deque()
@@ -51,7 +51,7 @@ class View:
     @property
     def modelled(self) -> bool | None:
         """Whether a model monitors the parts. It is None until the first window."""
-        return bool(self._history.parts) if self._history.count else None
+        return bool(self._recent.parts) if self._recent.count else None
 
     @property
     def private_names(self) -> frozenset[str]:
@@ -63,14 +63,14 @@ class View:
 
     def plot(self, event_id: str) -> dict[str, Any] | None:
         plot = self._plots.get(event_id)
-        return plot.as_json(self._history) if plot else None
+        return plot.as_json(self._recent) if plot else None
 
     def as_json(self, *, private: bool) -> dict[str, Any]:
         """All but the plots. `private` says whether private signals may be named."""
         overview, topics = self.overview, self.overview.topics
         shown = (lambda name: True) if private else (lambda name: not self.is_private(name))
         sensors = {name: sensor for name, sensor in overview.sensors.items() if shown(name)}
-        scored = {name: column for column, name in enumerate(self._history.parts)}
+        scored = {name: column for column, name in enumerate(self._recent.parts)}
         return {
             "name": self.vehicle,
             "start": self.start,
@@ -99,7 +99,7 @@ class View:
 
     @property
     def _own_score(self) -> int | None:
-        return len(self._history.parts) if len(self._trend.latest) else None
+        return len(self._recent.parts) if len(self._trend.latest) else None
 
     def _scored(self, payload: Payload, column: int | None) -> Payload:
         """A state topic is not sent for each window, so the newest score replaces the one in it."""
@@ -120,19 +120,19 @@ class View:
         return self._columns.get(name)
 
     def _observe(self, observation: Observation) -> None:
-        ends, history = observation.windows.ends, self._history
+        ends, recent = observation.windows.ends, self._recent
         if len(ends) and observation.expectation:
             scores = scores_of(observation.expectation)
-            if not len(self._trend.latest) or ends[0] - history.newest > self._pause_s:
+            if not len(self._trend.latest) or ends[0] - recent.newest > self._pause_s:
                 self._trend = Trend(scores.shape[1])
             self._trend.add(scores)
-        # A replay's step may hold more windows than the history does.
+        # A replay's step may hold more windows than the recent past does.
         for first in range(0, len(ends), MOST_ADDED):
-            history.add(observation, slice(first, first + MOST_ADDED))
+            recent.add(observation, slice(first, first + MOST_ADDED))
             for _ in range(KEPT_A_WINDOW * min(MOST_ADDED, len(ends) - first)):
-                if not self._growing or self._growing[0].end > history.newest:
+                if not self._growing or self._growing[0].end > recent.newest:
                     break
-                self._growing.popleft().keep(history)
+                self._growing.popleft().keep(recent)
 
     def _plan_plot(self, event: Payload, step: Step) -> None:
         if not (sources := [*self._signal_sources(event), *self._score_sources(event, step)]):
@@ -160,7 +160,7 @@ class View:
 
     def _score_sources(self, event: Payload, step: Step) -> Iterable[ChartSource]:
         expectations = [seen.expectation for seen in step.observations if seen.expectation]
-        parts = expectations[0].parts if expectations else self._history.parts
+        parts = expectations[0].parts if expectations else self._recent.parts
         if event["kind"] == "part" and event["name"] in parts:
             yield ChartSource("Score", "", parts.index(event["name"]), True, SAFE_SCORES)
         elif event["kind"] == "vehicle" and parts:

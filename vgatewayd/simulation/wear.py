@@ -6,7 +6,7 @@ from enum import StrEnum
 from vgatewayd.simulation.car import Car
 
 
-class Wear(StrEnum):
+class WearKind(StrEnum):
     AIR_FLOW_SENSOR = "fouled-air-flow-sensor"
     RADIATOR = "clogged-radiator"
     THERMOSTAT = "weak-thermostat"
@@ -18,31 +18,31 @@ class Wear(StrEnum):
 
 # The signal in which each shows most directly.
 SHOWS_IN = {
-    Wear.AIR_FLOW_SENSOR: "EngineAir.AirFlow",
-    Wear.RADIATOR: "EngineHeat.CoolantTemp",
-    Wear.THERMOSTAT: "EngineHeat.CoolantTemp",
-    Wear.THROTTLE: "Engine.Throttle",
-    Wear.REGULATOR: "Battery.Voltage",
-    Wear.OIL_PUMP: "EngineOil.Pressure",
-    Wear.TYRE: "TyrePressure.RearLeft",
+    WearKind.AIR_FLOW_SENSOR: "EngineAir.AirFlow",
+    WearKind.RADIATOR: "EngineHeat.CoolantTemp",
+    WearKind.THERMOSTAT: "EngineHeat.CoolantTemp",
+    WearKind.THROTTLE: "Engine.Throttle",
+    WearKind.REGULATOR: "Battery.Voltage",
+    WearKind.OIL_PUMP: "EngineOil.Pressure",
+    WearKind.TYRE: "TyrePressure.RearLeft",
 }
 
 
-def worn(car: Car, wear: Wear, share: float) -> Car:
+def worn(car: Car, wear: WearKind, share: float) -> Car:
     """The car with that share of the wear's final size."""
     match wear:
-        case Wear.AIR_FLOW_SENSOR:
+        case WearKind.AIR_FLOW_SENSOR:
             gain = car.gains.get(SHOWS_IN[wear], 1) * (1 - 0.2 * share)
             return replace(car, gains={**car.gains, SHOWS_IN[wear]: gain})
-        case Wear.RADIATOR:
+        case WearKind.RADIATOR:
             return replace(car, radiator_share=1 - 0.6 * share)
-        case Wear.THERMOSTAT:
+        case WearKind.THERMOSTAT:
             return replace(car, thermostat_c=car.thermostat_c - 12 * share)
-        case Wear.THROTTLE:
+        case WearKind.THROTTLE:
             return replace(car, idle_throttle=car.idle_throttle + 3 * share)
-        case Wear.REGULATOR:
+        case WearKind.REGULATOR:
             return replace(car, regulator_v=car.regulator_v - 0.6 * share)
-        case Wear.OIL_PUMP:
+        case WearKind.OIL_PUMP:
             return replace(car, oil_pump_share=1 - 0.25 * share)
-        case Wear.TYRE:
+        case WearKind.TYRE:
             return replace(car, tyre_air_share=1 - 0.2 * share)

@@ -19,7 +19,7 @@ from vgatewayd.simulation.fleet import Sibling, sibling
 from vgatewayd.simulation.obd import polled_answers
 from vgatewayd.simulation.series import STEP_S, wander
 from vgatewayd.simulation.trip import HALT_S, Trip, plan_trip
-from vgatewayd.simulation.wear import Wear, worn
+from vgatewayd.simulation.wear import WearKind, worn
 from vgatewayd.simulation.weather import is_dark, usual_air_c
 
 FIRST_DAY = datetime(2025, 1, 1, tzinfo=UTC)
@@ -51,7 +51,7 @@ class Year:
     seed: int = 0
     days: int = YEAR_DAYS
     first_day: datetime = FIRST_DAY
-    wear: Sequence[Wear] = ()
+    wear: Sequence[WearKind] = ()
     wear_from_day: int = WEAR_FROM_DAY
 
     def plan(self) -> Iterator[PlannedDrive]:

@@ -29,7 +29,7 @@ from vgatewayd.simulation.faults import (
 from vgatewayd.simulation.obd import OBD_READINGS
 from vgatewayd.simulation.player import Player, listen, open_socketcan
 from vgatewayd.simulation.traffic import log_text, write_log
-from vgatewayd.simulation.wear import SHOWS_IN, Wear
+from vgatewayd.simulation.wear import SHOWS_IN, WearKind
 from vgatewayd.simulation.whole_bus import simulate_whole_bus, whole_bus_dbc
 from vgatewayd.simulation.year import FIRST_DAY, WEAR_FROM_DAY, Year
 
@@ -75,7 +75,9 @@ def command(
         datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The first of the days.")
     ] = None,
     vehicle: Annotated[int, typer.Option(min=0, help="Chooses the days' car and driver.")] = 0,
-    wear: Annotated[list[Wear] | None, typer.Option(help="Wear that grows over the days.")] = None,
+    wear: Annotated[
+        list[WearKind] | None, typer.Option(help="Wear that grows over the days.")
+    ] = None,
     wear_from: Annotated[int, typer.Option(min=0, help="Days until the wear.")] = WEAR_FROM_DAY,
     obd: Annotated[bool, typer.Option("--obd", help="Log the days as OBD-II answers.")] = False,
     force: Force = False,

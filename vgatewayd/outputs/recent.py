@@ -34,7 +34,7 @@ class Ring:
         return self._rows[slots, column]
 
 
-class History:
+class Recent:
     def __init__(self) -> None:
         self.count = 0  # windows since the start
         self.newest = -np.inf
