@@ -1,5 +1,7 @@
 """`scripts/endurance` runs the same trials at full size. Each trial holds its own assertions."""
 
+import multiprocessing
+
 import pytest
 
 from tests.endurance import day, drain, garbage, kills, quiet, state_kills
@@ -12,7 +14,9 @@ def test_confirmed_faults_outlive_kills(tmp_path):
 
 
 def test_the_state_outlives_kills(tmp_path):
-    assert state_kills.trial(tmp_path, kills=20)["faults_confirmed"] > 0
+    # The trial forks, which is unsafe once other tests have started threads.
+    with multiprocessing.get_context("spawn").Pool(1) as fresh:
+        assert fresh.apply(state_kills.trial, (tmp_path, 20))["faults_confirmed"] > 0
 
 
 def test_the_spool_drains_in_order_beside_a_full_bus(tmp_path):

@@ -9,17 +9,20 @@ class Relay:
         self.target = port
         self.connections = 0
         self.dead = set()
-        self.writers = []
+        self.writers, self.tasks = [], []
 
     def cut(self):
         """From now on, what is sent on the present connections vanishes."""
         self.dead |= set(range(self.connections))
 
-    async def serve(self, near_reader, near_writer):
-        number = self.connections
+    def accept(self, reader, writer):
+        self.writers.append(writer)
+        self.tasks.append(asyncio.create_task(self.serve(self.connections, reader, writer)))
         self.connections += 1
+
+    async def serve(self, number, near_reader, near_writer):
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.target)
-        self.writers += [near_writer, far_writer]
+        self.writers.append(far_writer)
 
         async def carry(reader, writer):
             with suppress(ConnectionError):
@@ -35,11 +38,13 @@ class Relay:
 @asynccontextmanager
 async def relay_to(port):
     relay = Relay(port)
-    server = await asyncio.start_server(relay.serve, "127.0.0.1", 0)
+    server = await asyncio.start_server(relay.accept, "127.0.0.1", 0)
     relay.url = f"mqtt://127.0.0.1:{server.sockets[0].getsockname()[1]}"
     try:
         yield relay
     finally:
         server.close()
+        for task in relay.tasks:
+            task.cancel()
         for writer in relay.writers:
             writer.close()

@@ -10,6 +10,7 @@ from tests.support import toy_vehicle as toy
 from vgatewayd.buses.logs.drives import log_config
 from vgatewayd.config.limit import Limit
 from vgatewayd.core.errors import InputError
+from vgatewayd.learning.calibration.outliers import Outliers
 from vgatewayd.learning.calibration.thresholds import Peak
 from vgatewayd.learning.data.screening import choose_exclusions, screen
 from vgatewayd.learning.learn import learn
@@ -237,9 +238,9 @@ def test_what_looks_unhealthy_is_left_out_of_a_second_training(drive, labels, mo
         oil = [signal.name for signal in signals].index(OIL)
         lowest.append(min(np.nanmin(one.readings[:, oil, 0]) for one in healthy))
         peak = Peak(9.0, str(log), toy.START + (350 if lowest[-1] < 160 else 30), oil)
-        return SimpleNamespace(learned=None, unhealthy=[peak])
+        return SimpleNamespace(learned=None, outliers=Outliers([peak], []))
 
-    monkeypatch.setattr("vgatewayd.learning.training.train", train)
+    monkeypatch.setattr("vgatewayd.learning.learn.train", train)
     given = labels("a.log,0,600,engine,safe") if is_safe else None
     training_result = with_healthy(log, count=5, labels_path=given)
     assert [low < 160 for low in lowest] == ([True] if is_safe else [True, False])

@@ -202,7 +202,8 @@ def test_a_stranger_does_not_keep_the_driver_out(street, monkeypatch):
 class Kernel:
     """Stands in for Linux under Bumble's own hci-socket, with a socket pair and a sysfs folder."""
 
-    def __init__(self, folder, monkeypatch):
+    def __init__(self, folder, monkeypatch, close_later):
+        self.close_later = close_later
         self.folder, self.link, self.bound = folder / "sys", LocalLink(), []
         (self.folder / "dongle").mkdir(parents=True)
         sockets = Mock(socket=self.socket, AF_BLUETOOTH=31, SOCK_RAW=3, SOCK_NONBLOCK=0)
@@ -226,6 +227,8 @@ class Kernel:
     def socket(self, *_):
         theirs, self.end = socket.socketpair(type=socket.SOCK_DGRAM)
         theirs.setblocking(False)
+        self.close_later(theirs.close)
+        self.close_later(self.end.close)
         return theirs
 
     def bind(self, _, address, __):
@@ -238,12 +241,12 @@ class Kernel:
         return 0
 
 
-def test_an_hci_socket_is_opened_anew_each_time_its_adapter_returns(tmp_path, monkeypatch):
+def test_an_hci_socket_is_opened_anew_each_time_its_adapter_returns(tmp_path, monkeypatch, request):
     monkeypatch.setattr(bluetooth, "RETRY_S", 0.01)
     monkeypatch.setattr(bluetooth, "PROBE_S", 0.01)
 
     async def scene():
-        kernel = Kernel(tmp_path, monkeypatch)
+        kernel = Kernel(tmp_path, monkeypatch, request.addfinalizer)
         kernel.plug(0)
         running = asyncio.create_task(BluetoothOutput(Bluetooth(), "van", tmp_path).run())
         for number in (0, 1, 0):
