@@ -93,11 +93,15 @@ class Rig:
     def refusal(self, *tables):
         """Why a reload was refused."""
         old = self.daemon.config
+
+        def causes():
+            return [e["cause"] for e in logs if e["event"] == "keeping the old config"]
+
         with capture_logs() as logs:
             self.request_reload(*tables)
-            self.run_until(lambda: self.daemon.config is not old or any("cause" in e for e in logs))
+            self.run_until(lambda: self.daemon.config is not old or causes())
         assert self.daemon.config is old
-        return next(e["cause"] for e in logs if e["event"] == "keeping the old config")
+        return causes()[0]
 
     def stop(self):
         self._running.cancel()
